@@ -1,0 +1,120 @@
+"""Running the descent loop to its end, and the dense engine: every step reads all of X."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsebench.common import Array
+from sparsebench.engines.design import Design, read_only
+from sparsebench.engines.threads import ranges, side_by_side, thread_count
+from sparsebench.kernels.descent import (
+    DIVERGED,
+    RECORD,
+    RUNNING,
+    STATE,
+    Log,
+    Run,
+    Settings,
+    descend,
+)
+from sparsebench.kernels.gradients import DenseLoss, SparseLoss, evaluate
+
+# Compiled code cannot be interrupted, so it returns after reading about this many numbers.
+_WORK_PER_CALL = 10**9
+
+
+class Plan(NamedTuple):
+    """One descent. While a coordinate is dormant, its size is at most `origin * exp(8 |x_j' S|)`,
+    where S sums the residuals so far, each times its step's exposure."""
+
+    make_rule: Callable[[int], Any]  # a fresh update rule for that many coordinates
+    step_size: float
+    origin: float
+    w_max: float
+    settings: Settings
+    keep_path: bool
+
+
+class Outcome(NamedTuple):
+    """The chosen iterate and the records of a run. `path` and `integrals` have no rows unless kept."""
+
+    w: Array
+    t: int
+    n_iter: int
+    status: int
+    records: Array
+    path: Array
+    integrals: Array
+
+
+def run_descent(loss: Any, holdout: Any, z: Array, plan: Plan, entries: int, keep_integrals: bool) -> Outcome:
+    """Descend on `loss`, whose gradient at zero is `-z` and reads `entries` numbers."""
+    d, settings = z.size, plan.settings
+    rule = plan.make_rule(d)
+    run = Run(np.zeros(1, STATE), np.zeros(d), np.zeros(d), np.zeros(d), np.zeros(d), z, np.zeros((4, d)))
+    state = run.state[0]
+    state["eta"], state["loss"], state["best_score"] = plan.step_size, np.inf, np.inf
+    loop = getattr(descend, "py_func", descend) if isinstance(loss, ThreadedLoss) else descend
+    room = int(np.clip(_WORK_PER_CALL // ((entries + 10 * d) * settings.record_every), 2, 256))
+    logs = []
+    while state["status"] == RUNNING:
+        state["recorded"] = 0
+        log = Log(np.zeros(room, RECORD), np.zeros((room * plan.keep_path, d)), np.zeros((room * keep_integrals, d)))
+        loop(loss, holdout, rule, settings, run, log)
+        logs.append([array[: state["recorded"]] for array in log])
+    use_best = settings.validated or state["status"] == DIVERGED
+    w, t = (run.best, state["best_t"]) if use_best else (run.w, state["t"])
+    records, path, integrals = (np.concatenate(arrays) for arrays in zip(*logs, strict=True))
+    return Outcome(w, int(t), int(state["t"]), int(state["status"]), records, path, integrals)
+
+
+class ThreadedLoss:
+    """A dense loss whose rows are shared out between threads."""
+
+    def __init__(self, loss: DenseLoss, pool: ThreadPoolExecutor, threads: int) -> None:
+        self._pool = pool
+        self._gradients = np.empty((threads, loss.X.shape[1]))
+        self._parts = [
+            loss._replace(X=loss.X[start:stop], y=loss.y[start:stop], work=loss.work.copy())
+            for start, stop in ranges(len(loss.y), threads)
+        ]
+
+    def gradient(self, w: Array, g: Array) -> float:
+        """As the `gradient` of a compiled loss."""
+        calls = [(part, w, out) for part, out in zip(self._parts, self._gradients, strict=False)]
+        value = sum(side_by_side(self._pool, evaluate, calls))
+        self._gradients[: len(calls)].sum(axis=0, out=g)
+        return value
+
+
+def whole_loss(design: Design) -> DenseLoss | SparseLoss:
+    """The design's loss over all columns. It copies the rows unless X already is what the kernel needs."""
+    X, root, d = design.X, design.root, design.n_features
+    if design.is_sparse:
+        block, shift = design.sparse_columns(np.arange(d))
+        rows = block.T.tocsr()
+        return SparseLoss(rows.data, rows.indices, rows.indptr, root, shift, design.target)
+    work = np.empty((2, d), X.dtype)
+    plain = not design.fit_intercept and np.all(design.scale == 1) and np.all(root == root[0])
+    if plain and X.flags.c_contiguous and root.size == len(X):
+        return DenseLoss(X, design.target / root, float(root[0] ** 2), work)
+    return DenseLoss(read_only(design.copy_rows(np.empty((root.size, d), X.dtype))), design.target, 1.0, work)
+
+
+@contextmanager
+def _threaded(*losses: Any) -> Iterator[list[Any]]:
+    threads = thread_count(losses[0].X.size) if isinstance(losses[0], DenseLoss) else 1
+    if threads == 1:
+        yield list(losses)
+        return
+    with ThreadPoolExecutor(threads - 1) as pool:
+        yield [ThreadedLoss(loss, pool, threads) for loss in losses]
+
+
+def descend_dense(train: Design, holdout: Design | None, plan: Plan) -> Outcome:
+    """The recursion as written, on every coordinate."""
+    with _threaded(*(whole_loss(design) for design in (train, holdout) if design)) as losses:
+        return run_descent(losses[0], losses[-1], train.z, plan, train.entries, keep_integrals=False)

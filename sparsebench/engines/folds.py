@@ -1,0 +1,83 @@
+"""The folds of a cross-validation, as views of one shared working set."""
+
+import numpy as np
+
+from sparsebench.common import Array, Split
+from sparsebench.engines.design import CHUNK, read_only
+from sparsebench.engines.working_set import WorkingSet
+from sparsebench.kernels.passes import copy_columns
+
+
+class Fold:
+    """One split of a design's rows, with the columns that it has asked for.
+
+    A fold sees only its own columns: those that other folds chose were chosen with its held-out rows.
+    `refresh` sets `gram` and `z`, the training problem, which is centred by the training means.
+    """
+
+    def __init__(self, shared: WorkingSet, split: Split | None) -> None:
+        design = shared.design
+        self.shared, self.own = shared, np.empty(0, np.int64)
+        place = np.full(design.X.shape[0], -1)
+        place[design.rows] = np.arange(design.rows.size)
+        train, test = (design.rows, design.rows[:0]) if split is None else split
+        self.train, self.test = (rows[rows >= 0] for rows in (place[train], place[test]))
+        counts = np.bincount(self.train, minlength=design.rows.size)
+        self._complementary = bool(np.all(counts + np.bincount(self.test, minlength=counts.size) == 1))
+        self._ends = np.array([design.target, design.root])
+        self._weight = float(counts @ design.root**2)
+        self._counts = counts / self._weight
+        self.test_weight = float(design.root[self.test] @ design.root[self.test])
+
+    def _moments(self, rows: Array) -> Array:
+        """All products, over these rows, of the own columns, y, and the constant."""
+        block, p, ends = self.shared.block, self.own.size, self._ends[:, rows]
+        if self.shared.design.is_sparse:
+            part = block[self.own][:, rows]
+            return _bordered((part @ part.T).toarray(), ends @ part.T, ends)
+        moments, zeros, ones = np.zeros((p + 2, p + 2)), np.zeros(len(block)), np.ones(max(len(block), rows.size))
+        step = max(CHUNK // (p + 2), 256)
+        for start in range(0, rows.size, step):
+            some = rows[start : start + step]
+            part = np.empty((p + 2, some.size))
+            copy_columns(read_only(block.T), some, ones, self.own, zeros, ones, part[:p])
+            part[p:] = ends[:, start : start + step]
+            moments += part @ part.T
+        return moments
+
+    def refresh(self, whole: Array) -> None:
+        """Rebuild the training and held-out problems. `whole` is `whole_moments(shared)`."""
+        p, self._held_out = self.own.size, self._moments(self.test)
+        if self._complementary:
+            index = np.append(self.own, [-2, -1])
+            moments = whole[index][:, index] - self._held_out
+        else:
+            moments = self._moments(self.train)
+        moments /= self._weight
+        self._means = moments[-1, :-1] * self.shared.design.fit_intercept
+        centred = moments[:-1, :-1] - np.outer(self._means, self._means)
+        self.gram, self.z = np.ascontiguousarray(centred[:p, :p]), centred[p, :p].copy()
+
+    def losses(self, coefs: Array) -> Array:
+        """The held-out mean squared error of each row of `coefs`."""
+        used = np.flatnonzero(coefs.any(axis=0))
+        index, w = np.append(used, [-2, -1]), coefs[:, used]
+        terms = np.column_stack([-w, np.ones(len(w)), w @ self._means[used] - self._means[-1]])
+        squares = np.einsum("ij,ij->i", terms @ self._held_out[index][:, index], terms)
+        return np.maximum(squares, 0.0) / self.test_weight
+
+    def training_part(self, residual: Array) -> Array:
+        """The vector whose product with a column is their covariance over the training rows."""
+        design = self.shared.design
+        residual = residual * self._counts
+        return residual - design.fit_intercept * (residual @ design.root) * self._counts * design.root
+
+
+def whole_moments(shared: WorkingSet) -> Array:
+    """All products, over all rows, of the shared columns, y, and the constant."""
+    ends = np.array([shared.design.target, shared.design.root])
+    return _bordered(shared.products(), shared.times(ends), ends)
+
+
+def _bordered(products: Array, border: Array, ends: Array) -> Array:
+    return np.block([[products, border.T], [border, ends @ ends.T]])

@@ -1,0 +1,111 @@
+"""The watched-set engine: the dense engine's iterates, from a few passes over X.
+
+Until the noise is fitted, almost every coefficient is negligible. So the descent runs on the Gram matrix of
+a few watched columns, and the others are bounded afterwards along the whole path (see `Plan`). If they could
+have added up to anything, those that grew first join the set and the descent starts again. The set grows
+geometrically, so all the runs together cost a small multiple of the last.
+"""
+
+import numpy as np
+
+from sparsebench.common import Array
+from sparsebench.engines.descent import Outcome, Plan, descend_dense, run_descent
+from sparsebench.engines.design import Design
+from sparsebench.engines.working_set import WorkingSet, gram_limit, largest, whole_gram
+from sparsebench.kernels.gradients import GramLoss
+
+_FIRST = 32  # columns watched at the start
+_NEGLIGIBLE = 1e-6  # the most that unwatched coefficients may sum to, as a share of the largest
+_SLACK = 3.0  # how far the logarithm of a bound may stray from linear between two checks
+_CHECKS_PER_PASS = 6
+
+
+def descend_watched(train: Design, holdout: Design | None, plan: Plan) -> Outcome:
+    """`descend_dense`'s outcome, by whichever way is cheapest."""
+    d, n = train.n_features, train.rows.size
+    cost = train.entries * n // train.X.shape[0]  # of a dense step; a watched one costs the set's size squared
+    if d * d < cost / 2 and d < min(gram_limit(train), 4 * plan.settings.max_iter):
+        if d <= 4 * _FIRST or 16 * d < plan.settings.max_iter and d * d < 200 * n:
+            return _descend_tall(train, holdout, plan)
+        fallback, limit = _descend_tall, d // 2
+    else:
+        fallback, limit = descend_dense, min(gram_limit(train), d // 4, plan.settings.max_iter)
+        limit = min(limit, int(np.sqrt(cost / 4)))
+    return _watch(train, holdout, plan, limit) or fallback(train, holdout, plan)
+
+
+def _descend_tall(train: Design, holdout: Design | None, plan: Plan) -> Outcome:
+    loss = scored = GramLoss(whole_gram(train), train.z, train.null)
+    if holdout:
+        scored = GramLoss(whole_gram(holdout), holdout.correlate(holdout.target[None])[0], holdout.null)
+    return run_descent(loss, scored, train.z, plan, loss.gram.size, keep_integrals=False)
+
+
+def _watch(train: Design, holdout: Design | None, plan: Plan, limit: int) -> Outcome | None:
+    """None if more than `limit` columns need watching."""
+    sets = [WorkingSet(design) for design in (train, holdout) if design]
+    watched = sets[0]
+    joining = largest(np.abs(train.z), _FIRST)
+    while watched.size + joining.size <= limit:
+        for each in sets:
+            each.add(joining)
+        losses = [GramLoss(s.gram(), s.correlate(s.design.target), s.design.null) for s in sets]
+        outcome = run_descent(losses[0], losses[-1], losses[0].z, plan, watched.size**2, keep_integrals=True)
+        joining = _overlooked(watched, outcome, plan)
+        if not joining.size:
+            w, path = np.zeros(train.n_features), np.zeros((len(outcome.path), train.n_features))
+            w[watched.columns], path[:, watched.columns] = outcome.w, outcome.path
+            return outcome._replace(w=w, path=path)
+    return None
+
+
+def _overlooked(watched: WorkingSet, outcome: Outcome, plan: Plan) -> Array:
+    """Unwatched columns that may have mattered, the earliest first; none if the run stands."""
+    design, records, integrals = watched.design, outcome.records, outcome.integrals
+    exposure, steps = records["exposure"], records["t"]
+    # Coefficients must be right beside the returned ones up to their step, and beside the largest after it.
+    mean_iterates = np.diff(integrals, axis=0, prepend=0) / np.diff(exposure, prepend=-1)[:, None]
+    peak, returned = np.abs(mean_iterates).max(), np.abs(outcome.w).max()
+    reference = np.minimum(np.where(steps <= outcome.t, returned, max(peak, returned)), plan.w_max)
+    # An unwatched coordinate must also stay small enough to keep doubling its step, as the bound assumes.
+    rate = np.diff(exposure, prepend=0) / np.maximum(np.diff(steps, prepend=0), 1) / plan.step_size
+    allowed = np.minimum(_NEGLIGIBLE * reference, plan.w_max / (8 * np.maximum(rate, 1)))
+    headroom = np.log(np.maximum(allowed, 1e-300)) - np.log(plan.origin) - _SLACK
+
+    checks = _corners(exposure, integrals, watched.gram(), np.sqrt(design.norms.max()), outcome.t == steps)
+    room, urgency = max(watched.size, _FIRST), np.zeros(design.n_features)
+    for start in range(0, len(checks), _CHECKS_PER_PASS):
+        batch = checks[start : start + _CHECKS_PER_PASS]
+        sums = np.outer(exposure[batch], design.target) - watched.fitted(integrals[batch])
+        for check, growth in zip(batch, 8 * np.abs(design.correlate(sums)), strict=True):
+            growth[watched.columns] = growth[design.scale == 0] = -np.inf
+            shares = np.exp(np.minimum(growth - headroom[check], 50))
+            if shares.sum() > 1:
+                # Take those that are close as well: they would force another run.
+                near = largest(growth, room, above=0.85 * (headroom[check] - np.log(growth.size)))
+                urgency[near] = np.maximum(urgency[near], len(steps) - check + np.tanh(growth[near] / 1e3) + 1)
+        if np.count_nonzero(urgency) >= room:
+            break
+    return largest(urgency, room)
+
+
+def _corners(exposure: Array, integrals: Array, gram: Array, norm: float, forced: Array) -> list[int]:
+    """Records between which the summed residual is so nearly linear that no bound strays by `_SLACK`.
+
+    This is the line simplification of Douglas and Peucker, with the Cauchy-Schwarz inequality.
+    """
+    pulled, last = integrals @ gram, len(exposure) - 1
+    middle = int(np.argmax(forced))
+    corners, spans = {middle, last}, [(0, middle), (middle, last)]
+    while spans:
+        low, high = spans.pop()
+        if high - low < 2:
+            continue
+        share = ((exposure[low:high] - exposure[low]) / (exposure[high] - exposure[low]))[:, None]
+        a, b = (x[low:high] - x[low] - share * (x[high] - x[low]) for x in (integrals, pulled))
+        distance = np.einsum("ij,ij->i", a, b)
+        worst = int(distance.argmax())
+        if 64 * norm**2 * distance[worst] > _SLACK**2:
+            corners.add(low + worst)
+            spans += [(low, low + worst), (low + worst, high)]
+    return sorted(corners - {0})

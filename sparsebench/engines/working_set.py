@@ -1,0 +1,132 @@
+"""A growing set of columns, copied out of X, and their Gram matrix."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sparsebench.common import Array, Matrix
+from sparsebench.engines.design import CHUNK, Design
+from sparsebench.engines.threads import ranges
+
+
+def largest(scores: Array, count: int, above: float = 0.0) -> Array:
+    """Indices of at most `count` of the largest scores that exceed `above`, in increasing order."""
+    found = np.flatnonzero(scores > above)
+    if found.size > count:
+        found = np.sort(found[np.argpartition(scores[found], -count)[-count:]])
+    return found
+
+
+def gram_limit(design: Design) -> int:
+    """The most columns whose Gram matrix is small beside X, or small in any case."""
+    return max(2000, int(np.sqrt(design.entries / 8)))
+
+
+def _chunks(n_rows: int, width: int) -> list[slice]:
+    return [slice(*part) for part in ranges(n_rows, -(-n_rows // max(CHUNK // max(width, 1), 256)))]
+
+
+def whole_gram(design: Design) -> Array:
+    """`A.T @ A` for all columns, without holding a copy of dense X."""
+    d = design.n_features
+    if design.is_sparse:
+        everything = WorkingSet(design)
+        everything.add(np.arange(d))
+        return everything.gram()
+    gram, parts = np.zeros((d, d)), _chunks(design.rows.size, d)
+    room = np.empty(d * (parts[0].stop + 1))
+    for part in parts:
+        chunk = room[: d * (part.stop - part.start)]
+        if design.X.flags.c_contiguous:
+            block = design.copy_rows(chunk.reshape(-1, d), part).T
+        else:
+            block = design.copy_columns(np.arange(d), chunk.reshape(d, -1), part)
+        gram += block @ block.T
+    return gram
+
+
+class WorkingSet:
+    """Some columns of a design: `A[:, columns].T = block - outer(shift, root)`.
+
+    A dense block has X's dtype and a shift of zero. Products are always taken in float64.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.columns = np.empty(0, np.int64)
+        self.shift = np.empty(0)
+        n = design.rows.size
+        self._room = np.empty((0, n), design.X.dtype)
+        self.block: Matrix = sparse.csr_array((0, n)) if design.is_sparse else self._room
+        self._products = np.empty((0, 0))
+
+    @property
+    def size(self) -> int:
+        """The number of columns."""
+        return self.columns.size
+
+    @property
+    def multiplied(self) -> int:
+        """The number of columns whose Gram matrix is already known."""
+        return len(self._products)
+
+    def add(self, columns: Array) -> None:
+        """Append columns that are not yet in the set."""
+        design, old, new = self.design, self.size, self.size + columns.size
+        if design.is_sparse:
+            block, shift = design.sparse_columns(columns)
+            self.block = sparse.vstack([self.block, block], format="csr") if old else block
+        else:
+            if new > len(self._room):
+                d = design.n_features  # while it moves, the block is held twice: so move it while small
+                self._room = np.empty((d if 16 * new > d else 4 * new, design.rows.size), design.X.dtype)
+                self._room[:old] = self.block
+            design.copy_columns(columns, self._room[old:new])
+            self.block, shift = self._room[:new], np.zeros(columns.size)
+        self.columns, self.shift = np.append(self.columns, columns), np.append(self.shift, shift)
+
+    def _pieces(self) -> Any:
+        """The dense block in float64, a range of rows at a time if it has to be converted."""
+        if self.design.is_sparse or self.block.dtype == np.float64:
+            return [(slice(None), self.block)]
+        return ((part, self.block[:, part].astype(float)) for part in _chunks(self.block.shape[1], self.size))
+
+    def products(self) -> Array:
+        """`block @ block.T`. Only the rows of new columns are computed."""
+        old, new = self.multiplied, self.size
+        if old < new:
+            grown = np.zeros((new, new))
+            grown[:old, :old] = self._products
+            for _, piece in self._pieces():
+                fresh = piece[old:]
+                if self.design.is_sparse:
+                    grown[old:] = (fresh @ piece.T).toarray()
+                else:
+                    grown[old:, :old] += fresh @ piece[:old].T
+                    grown[old:, old:] += fresh @ fresh.T
+            grown[:old, old:] = grown[old:, :old].T
+            self._products = grown
+        return self._products
+
+    def times(self, vectors: Array) -> Array:
+        """`vectors @ block.T`."""
+        return sum(vectors[..., part] @ piece.T for part, piece in self._pieces())  # type: ignore[return-value]
+
+    def correlate(self, residuals: Array) -> Array:
+        """`residuals @ A[:, columns]`."""
+        return self.times(residuals) - np.multiply.outer(residuals @ self.design.root, self.shift)
+
+    def gram(self) -> Array:
+        """The Gram matrix of the centred columns."""
+        if not self.shift.any():
+            return self.products()
+        half = np.outer(self.shift, self.times(self.design.root) - self.shift / 2)
+        return self.products() - half - half.T
+
+    def fitted(self, w: Array) -> Array:
+        """`w @ A[:, columns].T`, for one coefficient vector or a row of them each."""
+        values = np.concatenate([w @ piece for _, piece in self._pieces()], axis=-1)
+        if self.design.is_sparse:
+            values = values - np.multiply.outer(w @ self.shift, self.design.root)
+        return values

@@ -1,0 +1,41 @@
+"""What all linear estimators share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sparsebench.common import Array, Matrix
+from sparsebench.engines.design import Design
+from sparsebench.estimators.inputs import FLOATS, Data, check_data
+from sparsebench.estimators.parameters import Valid, check_parameters
+
+
+class LinearRegressor(RegressorMixin, BaseEstimator):
+    """A fitted `coef_` and `intercept_`, on dense or sparse X."""
+
+    coef_: Array
+    intercept_: Any
+
+    def _check(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None, **special: Valid) -> Data:
+        check_parameters(type(self).__name__, vars(self), **special)
+        return check_data(self, X, y, sample_weight)
+
+    def _set_model(self, design: Design, w: Array, columns: Array | slice = slice(None)) -> None:
+        whole = np.zeros(design.n_features)
+        whole[columns] = w
+        self.coef_ = (whole * design.scale).astype(design.X.dtype, copy=False)
+        self.intercept_ = design.intercept(self.coef_)
+
+    def predict(self, X: Matrix) -> Array:
+        """`X @ coef_ + intercept_`, for X of shape (n_samples, n_features)."""
+        check_is_fitted(self, "coef_")
+        X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], dtype=FLOATS, reset=False)
+        return X @ self.coef_ + float(self.intercept_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,81 @@
+"""Checking data and splits, once for every estimator."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.model_selection import check_cv
+from sklearn.utils import assert_all_finite, check_array, check_X_y
+from sklearn.utils.validation import validate_data
+
+from sparsebench.common import Array, Matrix, Split
+from sparsebench.engines.design import Design
+
+FLOATS = [np.float64, np.float32]
+
+
+class Data(NamedTuple):
+    """Checked training data. X is searched for NaN by `design`, in the pass that takes its moments."""
+
+    X: Matrix
+    y: Array
+    weight: Array
+
+    def weight_on(self, rows: Array) -> Array:
+        """The weights of these rows, and zero for the rest."""
+        return self.weight * np.bincount(rows, minlength=self.weight.size)
+
+    def design(self, fit_intercept: bool, standardize: bool, rows: Array | None = None) -> Design:
+        """The least-squares problem on `rows`, or on all of them."""
+        weight = self.weight if rows is None else self.weight_on(rows)
+        design = Design(self.X, self.y, weight, fit_intercept, standardize)
+        if not design.finite:
+            assert_all_finite(self.X, input_name="X")
+            raise ValueError("X or y holds values whose squares overflow. Rescale them.")
+        return design
+
+    def splits(self, cv: Any, groups: ArrayLike | None = None) -> list[Split]:
+        """The splits of any scikit-learn `cv`, less those that have no weight on one side."""
+        everything = np.arange(self.y.size)
+        splitter = check_cv(cv)
+        pairs = splitter.split(self.X, self.y) if groups is None else splitter.split(self.X, self.y, groups)
+        splits = [(everything[train], everything[test]) for train, test in pairs]
+        splits = [split for split in splits if all(self.weight[rows].any() for rows in split)]
+        if not splits:
+            raise ValueError("cv gave no split with rows of positive weight to both train and validate on.")
+        return splits
+
+
+def check_data(estimator: Any, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Data:
+    """Check the arguments of `fit`, and record the features on `estimator` unless it is None."""
+    options = {"accept_sparse": "csc", "dtype": FLOATS, "ensure_all_finite": False, "y_numeric": True}
+    X, target = check_X_y(X, y, **options) if estimator is None else validate_data(estimator, X, y, **options)
+    if sparse.issparse(X):
+        X = sparse.csc_array(X)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    elif not (X.flags.aligned and (X.flags.c_contiguous or X.flags.f_contiguous)):
+        X = X.copy(order="K")
+    target = target.astype(float)
+    if not np.abs(target).max() < 1e150:
+        assert_all_finite(target, input_name="y")
+        raise ValueError("y holds values whose squares overflow. Rescale them.")
+    return Data(X, target, _check_weight(sample_weight, target.size))
+
+
+def _check_weight(sample_weight: ArrayLike | None, n_samples: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n_samples)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_samples, sample_weight)
+    weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weight.shape != (n_samples,):
+        raise ValueError(f"sample_weight has shape {weight.shape}, expected ({n_samples},).")
+    if weight.min() < 0:
+        raise ValueError("Negative values in sample_weight are not allowed.")
+    if not weight.any():
+        raise ValueError("sample_weight is all zero: at least one weight must be a non-zero number.")
+    return weight

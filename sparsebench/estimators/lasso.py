@@ -1,0 +1,220 @@
+"""The Lasso at one penalty and along a path, with scikit-learn's objective and arguments."""
+
+import warnings
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array
+
+from sparsebench.common import Array, Matrix
+from sparsebench.engines.design import Design
+from sparsebench.engines.lasso import LassoPath, alpha_max, solve_lasso
+from sparsebench.estimators.base import LinearRegressor
+from sparsebench.estimators.inputs import check_data
+from sparsebench.estimators.parameters import check_parameters
+
+
+def alpha_grid(design: Design, alphas: int | ArrayLike, eps: float, positive: bool) -> Array:
+    """The given penalties in decreasing order, or that many from the largest useful one to `eps` times it."""
+    if isinstance(alphas, Integral) and int(alphas) >= 1:
+        top = alpha_max(design, positive)
+        return np.geomspace(top, top * eps, int(alphas)) if top > 0 else np.full(int(alphas), 1e-15)
+    grid = np.asarray(alphas, dtype=float)
+    if grid.ndim != 1 or not grid.size or not np.all((grid >= 0) & (grid < np.inf)):
+        raise ValueError(f"alphas must be a count of at least 1, or a list of numbers >= 0. Got {alphas!r}.")
+    return np.sort(grid)[::-1].copy()
+
+
+def gap_tolerance(design: Design, tol: float) -> float:
+    """The duality gap that `tol` asks for. Below 1e-13 of y's mean square a gap is rounding error."""
+    return max(float(tol), 1e-13) * design.null
+
+
+def warn_unconverged(max_iter: int, *solved: tuple[LassoPath, float]) -> None:
+    """One warning for all the (path, gap tolerance) pairs in which a penalty ran out of iterations."""
+    missed = [(gap, tol) for path, tol in solved for gap in path.gaps[path.n_iter >= max_iter] if gap > tol]
+    if missed:
+        gap, tol = max(missed)
+        message = f"The Lasso did not converge in {max_iter} iterations: its duality gap is {gap:.3e}"
+        warnings.warn(f"{message}, and tol asks for {tol:.3e}. Raise max_iter.", ConvergenceWarning, stacklevel=3)
+
+
+def _check_start(coef: ArrayLike, n_features: int, positive: bool) -> Array:
+    start = check_array(coef, ensure_2d=False, dtype=np.float64, input_name="the starting coefficients")
+    if start.shape != (n_features,):
+        raise ValueError(f"The starting coefficients have shape {start.shape}, but X has {n_features} features.")
+    return np.maximum(start, 0.0) if positive else start
+
+
+def lasso_path(
+    X: Matrix,
+    y: ArrayLike,
+    *,
+    eps: float = 1e-3,
+    n_alphas: int | None = None,
+    alphas: int | ArrayLike | None = None,
+    precompute: Any = "auto",
+    Xy: ArrayLike | None = None,
+    copy_X: bool = True,
+    coef_init: ArrayLike | None = None,
+    verbose: bool | int = False,
+    return_n_iter: bool = False,
+    positive: bool = False,
+    tol: float = 1e-4,
+    max_iter: int = 1000,
+    sample_weight: ArrayLike | None = None,
+    selection: str = "cyclic",
+    random_state: Any = None,
+    check_input: bool = True,
+) -> tuple[Any, ...]:
+    """Minimise `|y - X w|^2 / (2 n) + alpha |w|_1` for a grid of alphas, with no intercept.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+    eps : float
+        The smallest alpha over the largest, for an automatic grid.
+    alphas, n_alphas : int or array, optional
+        The penalties, or their number (100 by default).
+    coef_init : array of shape (n_features,), optional
+        Where the first alpha starts from.
+    return_n_iter : bool
+    positive, tol, max_iter, sample_weight
+        As in `Lasso`.
+    precompute, Xy, copy_X, verbose, selection, random_state, check_input
+        Accepted as in scikit-learn. They steer only how its solver works, and have no effect here.
+
+    Returns
+    -------
+    alphas : array of shape (n_alphas,), decreasing
+    coefs : array of shape (n_features, n_alphas)
+    dual_gaps : array of shape (n_alphas,)
+    n_iters : list of int, with `return_n_iter` only
+
+    Examples
+    --------
+    >>> alphas, coefs, gaps = lasso_path([[1, 0], [0, 1]], [4, 2], alphas=[1.5, 0.5])
+    >>> coefs.round(6)
+    array([[1., 3.],
+           [0., 1.]])
+    """
+    check_parameters("lasso_path", locals())
+    design = check_data(None, X, y, sample_weight).design(fit_intercept=False, standardize=False)
+    grid = alpha_grid(design, (100 if n_alphas is None else n_alphas) if alphas is None else alphas, eps, positive)
+    start = None if coef_init is None else _check_start(coef_init, design.n_features, positive)
+    gap = gap_tolerance(design, tol)
+    path = solve_lasso(design, grid, tol=gap, max_iter=max_iter, positive=positive, start=start)
+    warn_unconverged(max_iter, (path, gap))
+    coefs = np.zeros((design.n_features, grid.size), design.X.dtype)
+    coefs[path.columns] = path.coefs.T
+    return (grid, coefs, path.gaps, path.n_iter.tolist())[: 4 if return_n_iter else 3]
+
+
+class LassoBase(LinearRegressor):
+    """The final fit of `Lasso` and `LassoCV`."""
+
+    tol: float
+    max_iter: int
+    positive: bool
+
+    path = staticmethod(lasso_path)
+
+    def _solve(self, design: Design, alphas: Array, **options: Any) -> tuple[LassoPath, float]:
+        gap = gap_tolerance(design, self.tol)
+        return solve_lasso(design, alphas, tol=gap, max_iter=self.max_iter, positive=self.positive, **options), gap
+
+    def _fit_alpha(self, design: Design, alpha: float, start: Array | None) -> tuple[LassoPath, float]:
+        path, gap = self._solve(design, np.array([alpha], float), start=start)
+        self._set_model(design, path.coefs[0], path.columns)
+        # The check that finds a start to be optimal counts as an iteration.
+        self.dual_gap_, self.n_iter_ = float(path.gaps[0]), max(int(path.n_iter[0]), 1)
+        return path, gap
+
+    @property
+    def sparse_coef_(self) -> Matrix:
+        """`coef_` as a sparse row."""
+        return sparse.csr_matrix(self.coef_[None])
+
+
+class Lasso(LassoBase):
+    """Minimise `|y - X w - b|^2 / (2 n) + alpha |w|_1`. It stands in for scikit-learn's, for one target.
+
+    Parameters
+    ----------
+    alpha : float
+        The penalty, in the units of X times y. Columns are not standardised.
+    solver : {"cd"}
+        Coordinate descent on a working set, with exact solves on the support.
+    tol : float
+        The fit stops when its duality gap is at most `tol` times the mean square of y, centred if there is
+        an intercept. Values below 1e-13 count as 1e-13.
+    fit_intercept : bool
+    max_iter : int
+        The most iterations; each is a few sweeps over the working set.
+    warm_start : bool
+        Whether to start from the previous `coef_`.
+    positive : bool
+        Whether to keep the coefficients non-negative.
+    precompute, copy_X, random_state, selection
+        Accepted as in scikit-learn. They steer only how its solver works, and have no effect here.
+        X is never changed.
+
+    Attributes
+    ----------
+    coef_ : array of shape (n_features,)
+    sparse_coef_ : sparse matrix of shape (1, n_features)
+    intercept_, dual_gap_ : float
+    n_iter_ : int
+
+    References
+    ----------
+    R. Tibshirani, "Regression shrinkage and selection via the lasso", 1996.
+
+    Examples
+    --------
+    >>> model = Lasso(alpha=0.1).fit([[0], [1], [2]], [0, 1, 2])
+    >>> model.coef_.round(6), round(float(model.intercept_), 6)
+    (array([0.85]), 0.15)
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        solver: str = "cd",
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        *,
+        max_iter: int = 1000,
+        warm_start: bool = False,
+        positive: bool = False,
+        precompute: Any = False,
+        copy_X: bool = True,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        self.alpha = alpha
+        self.solver = solver
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.positive = positive
+        self.precompute = precompute
+        self.copy_X = copy_X
+        self.random_state = random_state
+        self.selection = selection
+
+    def fit(
+        self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None, check_input: bool = True
+    ) -> Self:
+        """Fit to X of shape (n_samples, n_features) and y of shape (n_samples,). Input is always checked."""
+        design = self._check(X, y, sample_weight).design(self.fit_intercept, standardize=False)
+        warm = self.warm_start and hasattr(self, "coef_")
+        start = _check_start(self.coef_, design.n_features, self.positive) if warm else None
+        warn_unconverged(self.max_iter, self._fit_alpha(design, self.alpha, start))
+        return self

@@ -1,0 +1,115 @@
+"""The Lasso with its penalty chosen by cross-validation."""
+
+from typing import Any, Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+
+from sparsebench.common import Array, Matrix, Split
+from sparsebench.engines.lasso import LassoPath
+from sparsebench.engines.working_set import WorkingSet
+from sparsebench.estimators.inputs import Data
+from sparsebench.estimators.lasso import LassoBase, alpha_grid, warn_unconverged
+
+_CHECK_EVERY = 4
+
+
+class LassoCV(LassoBase):
+    """`Lasso` at the alpha of least cross-validated error. It stands in for scikit-learn's.
+
+    Parameters
+    ----------
+    eps : float
+        The smallest alpha over the largest, for an automatic grid.
+    alphas : int or array
+        The penalties to try, or their number.
+    cv : int, splitter or iterable of splits, optional
+        Five consecutive folds by default.
+    rule : {"min", "1se"}
+        "1se" takes the largest alpha whose error is within one standard error of the least, which gives a
+        sparser model.
+    n_jobs : int, optional
+        Folds to fit at once, in threads.
+    fit_intercept, max_iter, tol, positive
+        As in `Lasso`.
+    precompute, copy_X, verbose, random_state, selection
+        Accepted as in scikit-learn. They steer only how its solver works, and have no effect here.
+
+    Attributes
+    ----------
+    alpha_ : float
+    alphas_ : array of shape (n_alphas,)
+    mse_path_ : array of shape (n_alphas, n_folds)
+    coef_, intercept_, dual_gap_, n_iter_
+        Of the final fit on all rows.
+
+    Examples
+    --------
+    >>> from sparsebench import make_problem
+    >>> problem = make_problem(100, 300, 3)
+    >>> LassoCV().fit(problem.X, problem.y).mse_path_.shape
+    (100, 5)
+    """
+
+    def __init__(
+        self,
+        *,
+        eps: float = 1e-3,
+        alphas: int | ArrayLike = 100,
+        fit_intercept: bool = True,
+        precompute: Any = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        copy_X: bool = True,
+        cv: Any = None,
+        verbose: bool | int = False,
+        n_jobs: int | None = None,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+        rule: str = "min",
+    ) -> None:
+        self.eps = eps
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.max_iter = max_iter
+        self.tol = tol
+        self.copy_X = copy_X
+        self.cv = cv
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+        self.rule = rule
+
+    def fit(
+        self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Fit to X of shape (n_samples, n_features) and y of shape (n_samples,). `groups` goes to `cv`."""
+        data = self._check(X, y, sample_weight)
+        design = data.design(self.fit_intercept, standardize=False)
+        self.alphas_ = alpha_grid(design, self.alphas, self.eps, self.positive)
+        folds = Parallel(n_jobs=self.n_jobs, require="sharedmem")(
+            delayed(self._score_fold)(data, split) for split in data.splits(self.cv, groups)
+        )
+        self.mse_path_ = np.column_stack([mse for mse, _ in folds])
+        mean = self.mse_path_.mean(axis=1)
+        best = mean.argmin()
+        if self.rule == "1se" and len(folds) > 1:
+            best = np.argmax(mean <= mean[best] + self.mse_path_[best].std(ddof=1) / np.sqrt(len(folds)))
+        self.alpha_ = float(self.alphas_[best])
+        final = self._fit_alpha(design, self.alpha_, None)
+        warn_unconverged(self.max_iter, final, *(solved for _, solved in folds))
+        return self
+
+    def _score_fold(self, data: Data, split: Split) -> tuple[Array, tuple[LassoPath, float]]:
+        train = data.design(self.fit_intercept, standardize=False, rows=split[0])
+        path, gap = self._solve(train, self.alphas_, check_every=_CHECK_EVERY)
+        used = path.coefs.any(axis=0)
+        held_out = WorkingSet(train.on_rows(data.weight_on(split[1])))
+        held_out.add(path.columns[used])
+        residuals = held_out.design.target - held_out.fitted(path.coefs[:, used])
+        return np.einsum("ij,ij->i", residuals, residuals), (path._replace(coefs=np.empty(0)), gap)

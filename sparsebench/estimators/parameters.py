@@ -1,0 +1,55 @@
+"""The valid range of each parameter, declared once for all estimators that take it."""
+
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Valid(NamedTuple):
+    """A test, and the words for the values that pass it. `a | b` allows both kinds."""
+
+    words: str
+    test: Callable[[Any], bool]
+
+    def __or__(self, other: "Valid") -> "Valid":
+        return Valid(f"{self.words} or {other.words}", lambda value: self.test(value) or other.test(value))
+
+
+def one_of(*choices: str | None) -> Valid:
+    """These strings, or None."""
+    return Valid(" or ".join(map(repr, choices)), lambda v: isinstance(v, str | None) and v in choices)
+
+
+FLAG = Valid("True or False", lambda v: isinstance(v, bool | np.bool_))
+COUNT = Valid("an integer of at least 1", lambda v: isinstance(v, Integral) and int(v) >= 1)
+POSITIVE = Valid("a positive number", lambda v: isinstance(v, Real) and 0 < float(v) < np.inf)
+NON_NEGATIVE = Valid("a number of at least 0", lambda v: isinstance(v, Real) and 0 <= float(v) < np.inf)
+FRACTION = Valid("a number between 0 and 1", lambda v: isinstance(v, Real) and 0 < float(v) < 1)
+
+_FLAGS = ("copy_X", "early_stopping", "fit_intercept", "positive", "standardize", "store_path", "warm_start")
+RANGES = {
+    **dict.fromkeys(_FLAGS, FLAG),
+    "alpha": NON_NEGATIVE,
+    "engine": one_of("auto", "dense"),
+    "eps": POSITIVE,
+    "init_scale": POSITIVE | one_of("auto"),
+    "max_iter": COUNT,
+    "record_every": COUNT,
+    "rule": one_of("min", "1se"),
+    "schedule": one_of("increasing", "constant"),
+    "selection": one_of("cyclic", "random"),
+    "solver": one_of("cd"),
+    "step_size": POSITIVE | one_of("auto"),
+    "tol": NON_NEGATIVE,
+    "validation_fraction": FRACTION,
+}
+
+
+def check_parameters(owner: str, values: Mapping[str, Any], **special: Valid) -> None:
+    """Raise a ValueError for the first value outside its range; `special` overrides the usual ranges."""
+    for name, value in values.items():
+        valid = special.get(name) or RANGES.get(name)
+        if valid and not valid.test(value):
+            raise ValueError(f"The {name!r} parameter of {owner} must be {valid.words}. Got {value!r}.")

@@ -1,0 +1,162 @@
+"""Least squares on a changing set of columns, through a Cholesky factor that is updated in place."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsebench.common import Array
+from sparsebench.kernels.jit import helper
+from sparsebench.kernels.vectors import add, assign, dot
+
+# A column lies in the span of the others if they leave less than this share of its squared norm.
+DEPENDENT = 1e-11
+
+
+class Factor(NamedTuple):
+    """`R[:k, :k]` is the upper Cholesky factor of the Gram matrix of `members[:k]`, with `k = size[0]`."""
+
+    R: Array
+    members: Array
+    size: Array
+    work: Array  # two rows
+
+
+def empty_factor(capacity: int) -> Factor:
+    """A factor with room for `capacity` columns."""
+    room = capacity + 1
+    return Factor(np.empty((room, room)), np.empty(room, np.int64), np.zeros(1, np.int64), np.empty((2, room)))
+
+
+@helper
+def solve_lower(factor: Factor, x: Array) -> None:
+    """Overwrite x with the solution of `R' x = x`."""
+    R, k = factor.R, factor.size[0]
+    for i in range(0, k - 3, 4):  # four rows a sweep, since the loads and stores of x are the cost
+        a = x[i] / R[i, i]
+        b = (x[i + 1] - a * R[i, i + 1]) / R[i + 1, i + 1]
+        c = (x[i + 2] - a * R[i, i + 2] - b * R[i + 1, i + 2]) / R[i + 2, i + 2]
+        d = (x[i + 3] - a * R[i, i + 3] - b * R[i + 1, i + 3] - c * R[i + 2, i + 3]) / R[i + 3, i + 3]
+        x[i], x[i + 1], x[i + 2], x[i + 3] = a, b, c, d
+        for j in range(np.uint64(i + 4), np.uint64(k)):
+            x[j] -= a * R[i, j] + b * R[i + 1, j] + c * R[i + 2, j] + d * R[i + 3, j]
+    for i in range(k - k % 4, k):
+        x[i] /= R[i, i]
+        for m in range(i + 1, k):
+            x[m] -= x[i] * R[i, m]
+
+
+@helper
+def solve_upper(factor: Factor, x: Array) -> None:
+    """Overwrite x with the solution of `R x = x`."""
+    R, k = factor.R, factor.size[0]
+    for i in range(k - 4, -1, -4):
+        a = b = c = d = 0.0
+        for j in range(np.uint64(i + 4), np.uint64(k)):
+            a, b = a + R[i, j] * x[j], b + R[i + 1, j] * x[j]
+            c, d = c + R[i + 2, j] * x[j], d + R[i + 3, j] * x[j]
+        d = (x[i + 3] - d) / R[i + 3, i + 3]
+        c = (x[i + 2] - c - d * R[i + 2, i + 3]) / R[i + 2, i + 2]
+        b = (x[i + 1] - b - d * R[i + 1, i + 3] - c * R[i + 1, i + 2]) / R[i + 1, i + 1]
+        a = (x[i] - a - d * R[i, i + 3] - c * R[i, i + 2] - b * R[i, i + 1]) / R[i, i]
+        x[i], x[i + 1], x[i + 2], x[i + 3] = a, b, c, d
+    for i in range(k % 4 - 1, -1, -1):
+        x[i] = (x[i] - dot(R[i, i + 1 : k], x[i + 1 : k])) / R[i, i]
+
+
+@helper
+def append(factor: Factor, gram: Array, j: int) -> bool:
+    """Add column j, unless it depends on the members. Either way `work[0]` solves `R' x = gram[members, j]`."""
+    R, k = factor.R, factor.size[0]
+    x = factor.work[0, :k]
+    for i in range(k):
+        x[i] = gram[j, factor.members[i]]
+    solve_lower(factor, x)
+    pivot = gram[j, j] - dot(x, x)
+    if pivot <= DEPENDENT * gram[j, j] or k + 1 == R.shape[0]:
+        return False
+    for i in range(k):
+        R[i, k] = x[i]
+    R[k, k], factor.members[k], factor.size[0] = np.sqrt(pivot), j, k + 1
+    return True
+
+
+@helper
+def remove(factor: Factor, position: int) -> None:
+    """Take out the member at `position`, by Givens rotations. They are applied to `work[1]` as well."""
+    R, k, carried = factor.R, factor.size[0] - 1, factor.work[1]
+    spare = factor.work[0]
+    for i in range(position + 1):
+        assign(spare[position:k], R[i, position + 1 : k + 1])
+        assign(R[i, position:k], spare[position:k])
+    # From here `spare` is the row being rotated down, and the rows below still have their old columns.
+    for i in range(position, k):
+        factor.members[i] = factor.members[i + 1]
+        upper, lower, row = spare[i:k], R[i + 1, i + 1 : k + 1], R[i, i:k]
+        length = np.sqrt(upper[0] * upper[0] + lower[0] * lower[0])
+        cos, sin = upper[0] / length, lower[0] / length
+        for j in range(row.size):
+            a, b = upper[j], lower[j]
+            row[j], upper[j] = cos * a + sin * b, cos * b - sin * a
+        a, b = carried[i], carried[i + 1]
+        carried[i], carried[i + 1] = cos * a + sin * b, cos * b - sin * a
+    factor.size[0] = k
+
+
+@helper
+def settle(factor: Factor, z: Array, penalty: float, sign: Array, w: Array) -> None:
+    """Minimise `w'Gw / 2 - (z - penalty * sign)'w` over the members, keeping their signs.
+
+    This is the inner loop of Lawson and Hanson: move towards the unconstrained minimum, and remove a
+    member that reaches zero on the way.
+    """
+    members, target, half = factor.members, factor.work[0], factor.work[1]
+    for i in range(factor.size[0]):
+        half[i] = z[members[i]] - penalty * sign[members[i]]
+    solve_lower(factor, half)
+    while True:
+        k = factor.size[0]
+        assign(target[:k], half)
+        solve_upper(factor, target)
+        share, blocker = 1.0, -1
+        for i in range(k):
+            j = members[i]
+            if target[i] * sign[j] <= 0.0:
+                reach = w[j] / (w[j] - target[i]) if w[j] * sign[j] > 0.0 else 0.0
+                if reach <= share:
+                    share, blocker = reach, i
+        for i in range(k):
+            w[members[i]] += share * (target[i] - w[members[i]])
+        if blocker < 0:
+            return
+        w[members[blocker]] = 0.0
+        remove(factor, blocker)
+
+
+@helper
+def eliminate_backwards(factor: Factor, w: Array, out: Array) -> None:
+    """Row s of `out` becomes the least-squares fit on the s members that backward elimination keeps.
+
+    w must be the least-squares fit on all members. Each removal is the one that raises the loss least.
+    """
+    k = factor.size[0]
+    inverse, coef, members = np.zeros((k, k)), np.empty(k), factor.members
+    for i in range(k):
+        inverse[i, i], coef[i] = 1.0, w[members[i]]
+        solve_lower(factor, inverse[i])
+        solve_upper(factor, inverse[i])
+    for last in range(k - 1, -1, -1):
+        weakest, least = 0, np.inf
+        for i in range(last + 1):
+            out[last + 1, members[i]] = coef[i]
+            rise = coef[i] * coef[i] / inverse[i, i]
+            if rise < least:
+                weakest, least = i, rise
+        row, pivot, value = factor.work[0, : last + 1], inverse[weakest, weakest], coef[weakest]
+        assign(row, inverse[weakest])
+        add(coef[: last + 1], -value / pivot, row)
+        for i in range(last + 1):  # the last member takes the place of the one removed
+            add(inverse[i, : last + 1], -row[i] / pivot, row)
+            inverse[i, weakest] = inverse[i, last]
+        assign(inverse[weakest, :last], inverse[last])
+        coef[weakest], members[weakest] = coef[last], members[last]
+    factor.size[0] = 0

@@ -1,0 +1,156 @@
+"""The one loop of early-stopped descent, for any loss and any update rule."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsebench.common import Array
+from sparsebench.kernels.gradients import gradient
+from sparsebench.kernels.jit import kernel, method
+from sparsebench.kernels.vectors import add, assign, dot
+
+update, largest_step, mobility = method("update"), method("largest_step"), method("mobility")
+
+RUNNING, STOPPED, EXHAUSTED, DIVERGED = range(4)
+PROBE_EVERY = 10
+STATE = np.dtype(
+    [(name, np.int64) for name in ("status", "t", "best_t", "recorded")]
+    + [(name, np.float64) for name in ("eta", "loss", "exposure", "best_score", "best_exposure")]
+)
+RECORD = np.dtype([("t", np.int64), ("score", np.float64), ("exposure", np.float64)])
+
+
+class Settings(NamedTuple):
+    """What stays fixed during a run."""
+
+    max_iter: int
+    record_every: int
+    guarded: bool  # whether the step shrinks to keep the descent stable
+    dormant: float  # the guard ignores smaller coefficients, so that every engine takes the same steps
+    null_loss: float
+    validated: bool  # whether records are scored on held-out rows, and may stop the run
+    horizon: float  # exposure times residual size at which even one standard error has been fitted
+
+
+class Run(NamedTuple):
+    """What changes. A step's exposure is eta times the multiplier of a dormant coordinate."""
+
+    state: Array  # one STATE
+    w: Array
+    g: Array
+    best: Array
+    integral: Array  # the sum of exposure times w over the steps so far
+    z: Array  # minus the gradient at zero
+    probe: Array  # rows: the top eigenvector so far, root mobility, a point, the gradient there
+
+
+class Log(NamedTuple):
+    """Room for the next records. An array with no rows is not filled."""
+
+    records: Array
+    iterates: Array
+    integrals: Array
+
+
+@kernel
+def descend(loss: Any, holdout: Any, rule: Any, settings: Settings, run: Run, log: Log) -> None:
+    """Descend until the run ends or the log is full.
+
+    Only `gradient` and other kernels are called, so this also runs uncompiled around a threaded loss.
+    """
+    state = run.state[0]
+    while state["status"] == RUNNING and state["recorded"] < log.records.size:
+        value = gradient(loss, run.w, run.g)
+        t = state["t"]
+        if not value <= 1e12 * settings.null_loss:
+            state["status"] = DIVERGED
+            return
+        if t % settings.record_every == 0 or t == settings.max_iter:
+            score = gradient(holdout, run.w, run.probe[3]) if settings.validated else value
+            _record(settings, run, log, score)
+            if state["status"] != RUNNING:
+                return
+        if settings.guarded and t % PROBE_EVERY == 0:
+            length = _aim_probe(rule, settings, run)
+            if length > 0.0:
+                gradient(loss, run.probe[2], run.probe[3])
+                _read_probe(run, length)
+        _step(rule, settings, run, value)
+
+
+@kernel
+def _step(rule: Any, settings: Settings, run: Run, value: float) -> None:
+    state = run.state[0]
+    if settings.guarded:
+        if value > state["loss"] + 1e-6 * settings.null_loss:
+            state["eta"] *= 0.5
+        state["eta"] = min(state["eta"], largest_step(rule, run.g, settings.dormant))
+    state["loss"] = value
+    state["t"] += 1
+    previous = run.probe[2]
+    assign(previous, run.w)
+    exposure = state["eta"] * update(rule, run.g, run.w, state["eta"], state["t"])
+    state["exposure"] += exposure
+    add(run.integral, exposure, previous)
+
+
+@kernel
+def _record(settings: Settings, run: Run, log: Log, score: float) -> None:
+    state = run.state[0]
+    t, exposure, row = state["t"], state["exposure"], state["recorded"]
+    record = log.records[row]
+    record["t"], record["score"], record["exposure"] = t, score, exposure
+    if log.iterates.shape[0]:
+        assign(log.iterates[row], run.w)
+    if log.integrals.shape[0]:
+        assign(log.integrals[row], run.integral)
+    state["recorded"] += 1
+
+    if score < state["best_score"] * (1.0 - 1e-6):
+        state["best_score"], state["best_t"], state["best_exposure"] = score, t, exposure
+        assign(run.best, run.w)
+    best = state["best_score"]
+    # A plateau is no reason to stop, since smaller coefficients may still be growing unseen.
+    overfitted = score > 1.15 * best and t > state["best_t"] + 50
+    nothing_left = exposure * np.sqrt(max(best, 0.0)) > settings.horizon
+    settled = nothing_left and exposure > 1.5 * state["best_exposure"]
+    exact = best <= 1e-12 * settings.null_loss and state["loss"] <= 1e-10 * settings.null_loss
+    if settings.validated and (overfitted or settled or exact):
+        state["status"] = STOPPED
+    elif t == settings.max_iter:
+        state["status"] = EXHAUSTED
+
+
+@kernel
+def _aim_probe(rule: Any, settings: Settings, run: Run) -> float:
+    """Set the point of one power iteration on B X'X B, B the root mobility. Returns its scale, or 0."""
+    vector, root, point = run.probe[0], run.probe[1], run.probe[2]
+    mobility(rule, root, settings.dormant)
+    total = 0.0
+    for j in range(root.size):
+        total += root[j]
+        root[j] = np.sqrt(root[j])
+    if total == 0.0:
+        return 0.0
+    for j in range(root.size):  # a coordinate that has just woken must get a share of the vector
+        vector[j] += 0.1 * np.copysign(root[j], run.w[j]) / np.sqrt(total)
+    # The point has the size of a coefficient, so that the gradient there is not lost beside z.
+    length = np.sqrt(dot(run.w, run.w) / total)
+    factor = length / np.sqrt(dot(vector, vector))
+    for j in range(root.size):
+        point[j] = factor * root[j] * vector[j]
+    return length
+
+
+@kernel
+def _read_probe(run: Run, length: float) -> None:
+    """Finish the power iteration. Descent is stable while eta times the top eigenvalue is below 2."""
+    vector, root, g = run.probe[0], run.probe[1], run.probe[3]
+    for j in range(root.size):
+        vector[j] = root[j] * (g[j] + run.z[j]) / length
+    eigenvalue = np.sqrt(dot(vector, vector))
+    if eigenvalue > 0.0:
+        for j in range(root.size):
+            vector[j] /= eigenvalue
+        state = run.state[0]
+        state["eta"] = min(state["eta"], 1.5 / eigenvalue)

@@ -1,0 +1,56 @@
+"""The three ways to compile a function: `kernel`, `helper` and `method`."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.extending import overload, register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk.
+
+    Numba's cache does not notice an edit to a callee in another file, so the cache entry is named after
+    all the kernel sources. Where no cache folder can be written, the function runs uncached.
+    """
+    function.__qualname__ += f"_{DIGEST}"
+    try:
+        return cast(F, njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:
+        return cast(F, njit(nogil=True, **_OPTIONS)(function))
+
+
+def helper(function: F) -> F:
+    """Let kernels call a function. Called from Python it stays plain Python."""
+    return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+def method(name: str) -> Callable[..., Any]:
+    """A function `f(owner, *args)` that runs `owner.<name>(*args)`, for a NamedTuple owner in a kernel.
+
+    The method is chosen at compile time. Unlike jitclasses and function arguments, this keeps the disk cache.
+    """
+
+    def call(owner: Any, *args: Any) -> Any:
+        return getattr(owner, name)(*args)
+
+    call.__name__ = call.__qualname__ = name
+
+    @overload(call, strict=False, jit_options=_OPTIONS)
+    def _choose(owner: Any, *args: Any) -> Any:
+        return getattr(owner.instance_class, name)
+
+    return call

@@ -1,0 +1,46 @@
+"""Vector loops. They compile many times faster than NumPy expressions do, and allocate nothing."""
+
+from sparsebench.common import Array
+from sparsebench.kernels.jit import helper
+
+
+@helper
+def dot(a: Array, b: Array) -> float:
+    """The inner product over the length of `a`, summed in float64."""
+    total = 0.0
+    for i in range(a.size):
+        total += a[i] * b[i]
+    return total
+
+
+@helper
+def add(out: Array, factor: float, a: Array) -> None:
+    """`out += factor * a`, over the length of `out`."""
+    for i in range(out.size):
+        out[i] += factor * a[i]
+
+
+@helper
+def assign(out: Array, a: Array) -> None:
+    """`out[:] = a`, over the length of `out`."""
+    for i in range(out.size):
+        out[i] = a[i]
+
+
+@helper
+def subtract_product(out: Array, z: Array, gram: Array, w: Array) -> None:
+    """`out = z - gram @ w`, at a cost in proportion to the non-zeros of w."""
+    assign(out, z)
+    held = -1
+    for j in range(w.size):
+        if w[j] == 0.0:
+            continue
+        if held < 0:
+            held = j
+            continue
+        a, b, first, second = gram[held], gram[j], w[held], w[j]
+        for i in range(out.size):
+            out[i] -= first * a[i] + second * b[i]
+        held = -1
+    if held >= 0:
+        add(out, -w[held], gram[held])

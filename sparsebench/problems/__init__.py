@@ -1,0 +1,1 @@
+"""Designs, signals and real data: everything that a solver is run on."""
