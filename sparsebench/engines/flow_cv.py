@@ -11,123 +11,129 @@ import numpy as np
 from sparsebench.common import Array, Split
 from sparsebench.engines.design import Design
 from sparsebench.engines.folds import Fold, whole_moments
+from sparsebench.engines.selection import Candidates, Choice, choose
 from sparsebench.engines.working_set import WorkingSet, gram_limit, largest
 from sparsebench.kernels.cholesky import empty_factor
 from sparsebench.kernels.flow import follow_flow
 
 _FIRST_SUPPORT = 40
-_TIMES = 1.1 ** np.arange(146)  # in units of the first jump's time; they span six decades
-_EVIDENCE = 5.0  # chi-square units by which a model must beat a simpler one
-
-
-class Trace(NamedTuple):
-    """One fold's flow, on its own columns: a row for each time reached, and for each support size."""
-
-    iterates: Array
-    averages: Array
-    refits: Array
+_PATIENCE = 4  # rounds that may add missing columns to a blend without lowering its error
+_TIMES = 1.1 ** np.arange(194)  # in units of the first jump's time; they span eight decades
 
 
 class FlowResult(NamedTuple):
-    """The flow on all rows, the held-out errors of its candidates (a column a fold), and the one chosen."""
+    """The model, the flow on all rows, and the held-out errors of its candidates."""
 
     columns: Array
+    choice: Choice  # on `columns`
     times: Array
-    trace: Trace
-    average_mse: Array
-    refit_mse: Array
-    refitted: bool
-    index: int
-    n_passes: int
-    truncated: bool  # the support hit its limit while the error was still falling
+    path_columns: Array
+    path: Array
+    mse: Candidates
+    n_jumps: int
+    truncated: bool  # the support reached its limit before the choice was sure
 
 
-def _follow(fold: Fold, times: Array, max_support: int) -> Trace:
-    p = fold.own.size
-    size = min(max_support, p)
-    iterates, averages, refits = np.zeros((times.size, p)), np.zeros((times.size, p)), np.zeros((size + 1, p))
-    negligible = 1e-9 * np.sqrt(fold.shared.design.null)
-    reached, support = follow_flow(
-        fold.gram, fold.z, negligible, max_support, times, empty_factor(size), iterates, averages, refits
-    )
-    return Trace(iterates[:reached], averages[:reached], refits[: support + 1])
+class _Search:
+    def __init__(self, design: Design, splits: list[Split]) -> None:
+        self.design, self.shared = design, WorkingSet(design)
+        self.folds = [Fold(self.shared, split) for split in (*splits, None)]
+        self._place = np.full(design.n_features, -1)  # of each column in the shared set
+
+    def progress(self, sums: list[Array]) -> Array:
+        """How far each fold's other columns are towards joining, at 1, given the residual summed over time."""
+        if all(fold.own.size == np.count_nonzero(self.design.scale) for fold in self.folds):
+            return np.zeros((len(self.folds), self.design.n_features))
+        parts = [fold.training_part(total) for fold, total in zip(self.folds, sums, strict=True)]
+        progress = np.abs(self.design.correlate(np.array(parts)))
+        for row, fold in zip(progress, self.folds, strict=True):
+            row[self.shared.columns[fold.own]] = 0.0
+        return progress
+
+    def grant(self, wanted: list[Array]) -> None:
+        """Give each fold the columns that it wants."""
+        new = np.unique(np.concatenate(wanted))
+        new = new[self._place[new] < 0]
+        self._place[new] = self.shared.size + np.arange(new.size)
+        self.shared.add(new)
+        whole = whole_moments(self.shared)
+        for fold, columns in zip(self.folds, wanted, strict=True):
+            fold.own = np.append(fold.own, self._place[columns])
+            fold.refresh(whole)
+
+    def follow(self, times: Array, max_support: int) -> list[Candidates]:
+        """Each fold's candidates, as far as its flow goes."""
+        traces, negligible = [], 1e-10 * np.sqrt(self.design.null)
+        for fold in self.folds:
+            p, size = fold.own.size, min(max_support, fold.own.size)
+            out = Candidates(np.empty((times.size, p)), np.empty((times.size, p)), np.zeros((size + 1, p)))
+            reached, support, self.n_jumps = follow_flow(
+                fold.gram, fold.z, negligible, max_support, times, empty_factor(size), *out
+            )
+            traces.append(Candidates(out.iterates[:reached], out.averages[:reached], out.refits[: support + 1]))
+        return traces
+
+    def score(self, traces: list[Candidates]) -> Candidates:
+        """The held-out errors, a column a fold."""
+        pairs = zip(self.folds[:-1], traces, strict=False)
+        mse = np.column_stack([fold.losses(np.vstack(trace)) for fold, trace in pairs])
+        n_times = len(traces[0].iterates)
+        return Candidates(mse[:n_times], mse[n_times : 2 * n_times], mse[2 * n_times :])
+
+    def summed_residuals(self, traces: list[Candidates], times: Array, end: int) -> list[Array]:
+        """The residual of each fold, integrated to `times[end]`; with -1, to the last time that it reached."""
+        means = np.zeros((len(traces), self.shared.size))
+        for mean, fold, trace in zip(means, self.folds, traces, strict=True):
+            mean[fold.own] = trace.averages[end]
+        residuals = self.design.target - self.shared.fitted(means)
+        return [times[: len(trace.averages)][end] * row for trace, row in zip(traces, residuals, strict=True)]
+
+    def leaves_only_noise(self, w: Array) -> bool:
+        """Whether no column that a fold lacks correlates with the residual more than noise would."""
+        design = self.design
+        residual = design.target - self.shared.fitted(w)
+        correlations = np.abs(design.correlate(residual[None])[0])
+        holders = np.bincount(np.concatenate([fold.own for fold in self.folds]))
+        correlations[self.shared.columns[holders == len(self.folds)]] = 0.0
+        floor = 2 * np.log(2 * design.n_features) * (residual @ residual) / design.n_samples
+        return bool(correlations.max() ** 2 <= floor + 1e-20 * design.null)
 
 
-def _rows(candidates: Array, count: int) -> Array:
-    """The first `count` rows; the last stands in for any that are missing."""
-    return candidates[np.minimum(np.arange(count), len(candidates) - 1)]
-
-
-def _choose(average_mse: Array, refit_mse: Array, design: Design) -> tuple[bool, int, float]:
-    """Whether to refit, the row of the candidate, and the lowest error seen."""
-    averaged, refitted = average_mse.mean(axis=1), refit_mse.mean(axis=1)
-    lowest = min(averaged.min(), refitted.min())
-    unit = lowest / design.n_samples + 1e-13 * design.null
-    if refitted[0] <= lowest + min(_EVIDENCE * unit, 0.05 * lowest):
-        return True, 0, lowest
-    size = int(np.argmin(refitted + 0.5 * unit * np.arange(refitted.size)))
-    if refitted[size] <= lowest + 1e-13 * design.null * size or refitted.min() < averaged.min():
-        return True, size, lowest
-    return False, int(averaged.argmin()), lowest
+def _aligned(traces: list[Candidates]) -> list[Candidates]:
+    """The times that all folds reached, and the sizes that any did; a fold's largest stands in beyond it."""
+    n_times, sizes = min(len(t.iterates) for t in traces), np.arange(max(len(t.refits) for t in traces))
+    return [
+        Candidates(t.iterates[:n_times], t.averages[:n_times], t.refits[np.minimum(sizes, len(t.refits) - 1)])
+        for t in traces
+    ]
 
 
 def cross_validate_flow(design: Design, splits: list[Split]) -> FlowResult:
-    """Run the rounds until no column is missing before the chosen stop, or more columns stop helping."""
-    shared, d = WorkingSet(design), design.n_features
-    folds = [Fold(shared, split) for split in (*splits, None)]
-    scored = slice(len(splits))
-    place = np.full(d, -1)  # of each column in the shared set
-    urgency = np.abs(design.correlate(np.array([fold.training_part(design.target) for fold in folds])))
-    times = _TIMES / max(urgency.max(), 1e-300)
-    support, limit, above = _FIRST_SUPPORT, gram_limit(design) // 2, 0.0
-    n_passes, lowest = 2, np.inf
+    """Run rounds until no column is missing, or more columns stop helping."""
+    search = _Search(design, splits)
+    progress = search.progress([design.target] * len(search.folds))
+    times = _TIMES / (progress.max() or 1.0)
+    support, limit = _FIRST_SUPPORT, gram_limit(design) // 2
+    nearly, before, idle = 0.0, np.inf, 0
     while True:
-        wanted = [largest(row, 3 * support // 2, above) for row in urgency]
-        new = np.unique(np.concatenate(wanted))
-        new = new[place[new] < 0]
-        place[new] = shared.size + np.arange(new.size)
-        shared.add(new)
-        whole = whole_moments(shared)
-        for fold, columns in zip(folds, wanted, strict=True):
-            fold.own = np.append(fold.own, place[columns])
-            fold.refresh(whole)
-        traces = [_follow(fold, times, support) for fold in folds]
-
-        n_times, n_sizes = min(len(t.averages) for t in traces), max(len(t.refits) for t in traces)
-        mse = np.column_stack(
-            [
-                fold.losses(np.vstack([trace.averages[:n_times], _rows(trace.refits, n_sizes)]))
-                for fold, trace in zip(folds[scored], traces[scored], strict=True)
-            ]
-        )
-        before, (refitted, index, lowest) = lowest, _choose(mse[:n_times], mse[n_times:], design)
-        sizes = np.array([np.count_nonzero(trace.iterates[:n_times], axis=1) for trace in traces]).max(axis=0)
-        used = index if refitted else int(sizes[index])
-        cramped = n_times < times.size and (1.25 * used + 5 > support or not refitted and index + 3 > n_times)
-        helped = lowest < before * (1 - max(_EVIDENCE / design.n_samples, 0) / 5)
-        truncated = cramped and support >= limit
-        if truncated or not (cramped or helped):
+        search.grant([largest(row, 3 * support // 2, nearly) for row in progress])
+        traces = search.follow(times, support)
+        aligned = _aligned(traces)
+        mse = search.score(aligned)
+        choice = choose(search.folds, aligned, mse)
+        cramped = choice.cramped and len(mse.iterates) < times.size
+        idle = 0 if cramped or choice.error < before * (1 - 1 / design.n_samples) else idle + 1
+        if (cramped and support >= limit) or idle > (0 if choice.refitted else _PATIENCE):
             break
-
-        # A column has reached its jump when its summed correlation is 1.
-        sums, ends = np.zeros((len(folds), shared.size)), np.zeros(len(folds))
-        for k, (fold, trace) in enumerate(zip(folds, traces, strict=True)):
-            ends[k] = times[len(trace.averages) - 1]
-            sums[k, fold.own] = trace.averages[-1]
-        residuals = ends[:, None] * (design.target - shared.fitted(sums))
-        if all(fold.own.size == np.count_nonzero(design.scale) for fold in folds):
-            urgency[:] = 0.0
-        else:
-            parts = [fold.training_part(row) for fold, row in zip(folds, residuals, strict=True)]
-            urgency, n_passes = np.abs(design.correlate(np.array(parts))), n_passes + 1
-        for row, fold in zip(urgency, folds, strict=True):
-            row[shared.columns[fold.own]] = 0.0
-        if not cramped and urgency.max() <= 1:
+        sure = choice.unanimous or (choice.refitted and before < np.inf)
+        if sure and not cramped and search.leaves_only_noise(choice.w):
             break
-        support, above = (min(2 * support, limit), 0.0) if cramped else (support, 0.7)
+        progress = search.progress(search.summed_residuals(traces, times, choice.horizon))
+        if not cramped and progress.max() <= 1:
+            break
+        support, nearly = (min(2 * support, limit), 0.0) if cramped else (support, 0.7)
+        before = min(before, choice.error)
 
-    trace = Trace(traces[-1].iterates[:n_times], traces[-1].averages[:n_times], _rows(traces[-1].refits, n_sizes))
-    columns = shared.columns[folds[-1].own]
-    return FlowResult(
-        columns, times[:n_times], trace, mse[:n_times], mse[n_times:], refitted, index, n_passes, truncated
-    )
+    columns, path = search.shared.columns, aligned[-1].iterates
+    own = columns[search.folds[-1].own]
+    return FlowResult(columns, choice, times[: len(path)], own, path, mse, search.n_jumps, cramped)

@@ -25,9 +25,9 @@ class Fold:
         counts = np.bincount(self.train, minlength=design.rows.size)
         self._complementary = bool(np.all(counts + np.bincount(self.test, minlength=counts.size) == 1))
         self._ends = np.array([design.target, design.root])
-        self._weight = float(counts @ design.root**2)
-        self._counts = counts / self._weight
-        self.test_weight = float(design.root[self.test] @ design.root[self.test])
+        self.weight = float(counts @ design.root**2)
+        self._counts = counts / self.weight
+        self._test_weight = float(design.root[self.test] @ design.root[self.test])
 
     def _moments(self, rows: Array) -> Array:
         """All products, over these rows, of the own columns, y, and the constant."""
@@ -50,10 +50,10 @@ class Fold:
         p, self._held_out = self.own.size, self._moments(self.test)
         if self._complementary:
             index = np.append(self.own, [-2, -1])
-            moments = whole[index][:, index] - self._held_out
+            moments = whole.take(index, axis=0).take(index, axis=1) - self._held_out
         else:
             moments = self._moments(self.train)
-        moments /= self._weight
+        moments /= self.weight
         self._means = moments[-1, :-1] * self.shared.design.fit_intercept
         centred = moments[:-1, :-1] - np.outer(self._means, self._means)
         self.gram, self.z = np.ascontiguousarray(centred[:p, :p]), centred[p, :p].copy()
@@ -64,7 +64,7 @@ class Fold:
         index, w = np.append(used, [-2, -1]), coefs[:, used]
         terms = np.column_stack([-w, np.ones(len(w)), w @ self._means[used] - self._means[-1]])
         squares = np.einsum("ij,ij->i", terms @ self._held_out[index][:, index], terms)
-        return np.maximum(squares, 0.0) / self.test_weight
+        return np.maximum(squares, 0.0) / self._test_weight
 
     def training_part(self, residual: Array) -> Array:
         """The vector whose product with a column is their covariance over the training rows."""

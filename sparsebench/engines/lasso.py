@@ -16,6 +16,7 @@ from sparsebench.kernels.cholesky import Factor, empty_factor
 from sparsebench.kernels.coordinates import DenseView, GramView, SparseView
 from sparsebench.kernels.lasso import MEMORY, Objective, full_gap, solve_by_columns, solve_by_gram
 
+_LOOKAHEAD = 1.2
 _BATCH = 12  # penalties solved between passes
 _ITERATIONS_PER_CALL = 20  # compiled code cannot be interrupted
 _BLAS_ADVANTAGE = 4  # multiply-adds of a matrix product in the time of one in a sweep
@@ -172,24 +173,22 @@ class _Path:
         solutions = [start[start != 0]] * count
         if start.any():
             sub.set.add(np.flatnonzero(start))
-        anchor = (max(alpha_max(design, self.positive), alphas[0]), design.z)  # the last accepted solution
-        done, priority, gap = 0, None, design.null
+        pull = self._pull(design.z).copy()
+        pull[sub.set.columns] = 0.0
+        joining = largest(pull, least, above=0.9 * alphas[:_BATCH][-1])
+        done, gap, crowded = 0, design.null, False
         while done < count:
             batch = range(done, min(done + _BATCH, count))
-            if priority is None:
-                priority = self._pull(anchor[1]) / max(alphas[batch[-1]], 1e-300)
-            priority[sub.set.columns] = 0.0
-            room = max(least, sub.set.size)
-            joining = largest(priority, room, above=0.95)
             if joining.size:
                 sub.set.add(joining)
             if not sub.set.size:  # zero solves the whole batch
-                done, priority = batch.stop, None
+                done = batch.stop
+                joining = largest(pull, least, above=0.9 * alphas[: done + _BATCH][-1])
                 continue
             # While columns are still waiting to join, an accurate solution would be wasted.
-            rough = count == 1 and joining.size == room and gap < design.null
+            rough = count == 1 and crowded
             sub.start(_padded(solutions[max(done - 1, 0) if self.n_iter[done] == 0 else done], sub.set.size))
-            inside = []
+            first, inside = sub.w.copy(), []
             for i in batch:
                 tol = max(0.9 * self.tol, 0.03 * gap if rough else 0.0)
                 self.n_iter[i] += sub.solve(alphas[i], tol, self.max_iter - self.n_iter[i])
@@ -201,25 +200,26 @@ class _Path:
             correlations = design.correlate(residuals)
             correlations[:, sub.set.columns] = 0.0
             pulls = self._pull(correlations)
-            priority, previous = None, anchor
+            failed = False
             for k, i in enumerate(checked):
                 loss, outside = residuals[k] @ residuals[k], max(pulls[k].max(), 0.0)
                 gap = self.gaps[i] = sub.gap(alphas[i], solutions[i], inside[i - batch.start], loss, outside)
                 stalled = not joining.size and not rough and outside <= alphas[i]
                 if gap > self.tol and self.n_iter[i] < self.max_iter and not stalled:
-                    priority = (pulls[k:] / np.maximum(alphas[checked[k:]], 1e-300)[:, None]).max(axis=0)
+                    failed = True
                     break
-                done, previous, anchor = i + 1, anchor, (alphas[i], correlations[k])
-            if done < count and done > batch.start:
-                ahead = self._forecast(previous, anchor, alphas[min(done + _BATCH, count) - 1])
-                priority = ahead if priority is None else np.maximum(priority, ahead)
+                done = i + 1
+            if done == count:
+                break
+            nearness = (pulls[k:] / np.maximum(alphas[checked[k:]], 1e-300)[:, None]).max(axis=0)
+            room = max(least, sub.set.size)
+            wanted = np.count_nonzero(nearness > 0.95) if failed else 0
+            if count > 1:  # expect as many to enter in the next batch as did in this one
+                entered = np.count_nonzero((sub.w != 0) & (first == 0))
+                wanted += int((_LOOKAHEAD * entered + 16) * (done - batch.start) / _BATCH)
+            joining, crowded = largest(nearness, min(max(wanted, 1), room)), wanted > room
         coefs = np.array([_padded(w, sub.set.size) for w in solutions])
         return LassoPath(sub.set.columns, coefs, self.gaps, self.n_iter)
-
-    def _forecast(self, earlier: tuple[float, Array], later: tuple[float, Array], alpha: float) -> Array:
-        """How near each column will be to entering at `alpha`: between knots, correlations are linear in it."""
-        slope = (alpha - later[0]) / (later[0] - earlier[0]) if later[0] < earlier[0] else 0.0
-        return self._pull(later[1] + slope * (later[1] - earlier[1])) / max(alpha, 1e-300) * 1.1
 
 
 def _padded(w: Array, size: int) -> Array:

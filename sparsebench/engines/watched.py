@@ -14,9 +14,9 @@ from sparsebench.engines.design import Design
 from sparsebench.engines.working_set import WorkingSet, gram_limit, largest, whole_gram
 from sparsebench.kernels.gradients import GramLoss
 
-_FIRST = 32  # columns watched at the start
-_NEGLIGIBLE = 1e-6  # the most that unwatched coefficients may sum to, as a share of the largest
-_SLACK = 3.0  # how far the logarithm of a bound may stray from linear between two checks
+_FIRST = 64  # columns watched at the start
+_NEGLIGIBLE = 1e-5  # the most that unwatched coefficients may sum to, as a share of the largest
+_SLACK = 2.0  # how far the logarithm of a bound may stray from linear between two checks
 _CHECKS_PER_PASS = 6
 
 
@@ -25,12 +25,12 @@ def descend_watched(train: Design, holdout: Design | None, plan: Plan) -> Outcom
     d, n = train.n_features, train.rows.size
     cost = train.entries * n // train.X.shape[0]  # of a dense step; a watched one costs the set's size squared
     if d * d < cost / 2 and d < min(gram_limit(train), 4 * plan.settings.max_iter):
-        if d <= 4 * _FIRST or 16 * d < plan.settings.max_iter and d * d < 200 * n:
+        if d <= 2 * _FIRST or 16 * d < plan.settings.max_iter and d * d < 200 * n:
             return _descend_tall(train, holdout, plan)
         fallback, limit = _descend_tall, d // 2
     else:
         fallback, limit = descend_dense, min(gram_limit(train), d // 4, plan.settings.max_iter)
-        limit = min(limit, int(np.sqrt(cost / 4)))
+        limit = min(limit, int(np.sqrt(cost / 2)))
     return _watch(train, holdout, plan, limit) or fallback(train, holdout, plan)
 
 
@@ -51,7 +51,7 @@ def _watch(train: Design, holdout: Design | None, plan: Plan, limit: int) -> Out
             each.add(joining)
         losses = [GramLoss(s.gram(), s.correlate(s.design.target), s.design.null) for s in sets]
         outcome = run_descent(losses[0], losses[-1], losses[0].z, plan, watched.size**2, keep_integrals=True)
-        joining = _overlooked(watched, outcome, plan)
+        joining = _overlooked(watched, outcome, plan, max(min(watched.size, limit - watched.size), 1))
         if not joining.size:
             w, path = np.zeros(train.n_features), np.zeros((len(outcome.path), train.n_features))
             w[watched.columns], path[:, watched.columns] = outcome.w, outcome.path
@@ -59,8 +59,8 @@ def _watch(train: Design, holdout: Design | None, plan: Plan, limit: int) -> Out
     return None
 
 
-def _overlooked(watched: WorkingSet, outcome: Outcome, plan: Plan) -> Array:
-    """Unwatched columns that may have mattered, the earliest first; none if the run stands."""
+def _overlooked(watched: WorkingSet, outcome: Outcome, plan: Plan, room: int) -> Array:
+    """Up to `room` unwatched columns that may have mattered, the earliest first; none if the run stands."""
     design, records, integrals = watched.design, outcome.records, outcome.integrals
     exposure, steps = records["exposure"], records["t"]
     # Coefficients must be right beside the returned ones up to their step, and beside the largest after it.
@@ -73,7 +73,7 @@ def _overlooked(watched: WorkingSet, outcome: Outcome, plan: Plan) -> Array:
     headroom = np.log(np.maximum(allowed, 1e-300)) - np.log(plan.origin) - _SLACK
 
     checks = _corners(exposure, integrals, watched.gram(), np.sqrt(design.norms.max()), outcome.t == steps)
-    room, urgency = max(watched.size, _FIRST), np.zeros(design.n_features)
+    urgency = np.zeros(design.n_features)
     for start in range(0, len(checks), _CHECKS_PER_PASS):
         batch = checks[start : start + _CHECKS_PER_PASS]
         sums = np.outer(exposure[batch], design.target) - watched.fitted(integrals[batch])
@@ -82,7 +82,7 @@ def _overlooked(watched: WorkingSet, outcome: Outcome, plan: Plan) -> Array:
             shares = np.exp(np.minimum(growth - headroom[check], 50))
             if shares.sum() > 1:
                 # Take those that are close as well: they would force another run.
-                near = largest(growth, room, above=0.85 * (headroom[check] - np.log(growth.size)))
+                near = largest(growth, room, above=min(0.95 * headroom[check], headroom[check] - np.log(growth.size)))
                 urgency[near] = np.maximum(urgency[near], len(steps) - check + np.tanh(growth[near] / 1e3) + 1)
         if np.count_nonzero(urgency) >= room:
             break

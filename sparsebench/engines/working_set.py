@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from sparsebench.common import Array, Matrix
-from sparsebench.engines.design import CHUNK, Design
+from sparsebench.engines.design import CHUNK, Design, read_only
 from sparsebench.engines.threads import ranges
+from sparsebench.kernels.passes import combine_rows, products_by_column, whole_batches
 
 
 def largest(scores: Array, count: int, above: float = 0.0) -> Array:
@@ -96,8 +97,8 @@ class WorkingSet:
         """`block @ block.T`. Only the rows of new columns are computed."""
         old, new = self.multiplied, self.size
         if old < new:
-            grown = np.zeros((new, new))
-            grown[:old, :old] = self._products
+            grown = np.empty((new, new))
+            grown[:old, :old], grown[old:] = self._products, 0.0
             for _, piece in self._pieces():
                 fresh = piece[old:]
                 if self.design.is_sparse:
@@ -110,8 +111,15 @@ class WorkingSet:
         return self._products
 
     def times(self, vectors: Array) -> Array:
-        """`vectors @ block.T`."""
-        return sum(vectors[..., part] @ piece.T for part, piece in self._pieces())  # type: ignore[return-value]
+        """`vectors @ block.T`, for one vector or a row of them each."""
+        if self.design.is_sparse:
+            return vectors @ self.block.T
+        rows = np.atleast_2d(vectors)
+        padded = np.zeros((whole_batches(len(rows)), rows.shape[1]))
+        padded[: len(rows)] = rows
+        out = np.empty((len(padded), self.size))
+        products_by_column(read_only(self.block), padded, out, 0, self.size)
+        return out[: len(rows)].reshape(*vectors.shape[:-1], self.size)
 
     def correlate(self, residuals: Array) -> Array:
         """`residuals @ A[:, columns]`."""
@@ -126,7 +134,8 @@ class WorkingSet:
 
     def fitted(self, w: Array) -> Array:
         """`w @ A[:, columns].T`, for one coefficient vector or a row of them each."""
-        values = np.concatenate([w @ piece for _, piece in self._pieces()], axis=-1)
         if self.design.is_sparse:
-            values = values - np.multiply.outer(w @ self.shift, self.design.root)
-        return values
+            return w @ self.block - np.multiply.outer(w @ self.shift, self.design.root)
+        out = np.zeros((*w.shape[:-1], self.block.shape[1]))
+        combine_rows(self.block, np.ascontiguousarray(np.atleast_2d(w)), np.atleast_2d(out))
+        return out

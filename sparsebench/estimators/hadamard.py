@@ -206,7 +206,7 @@ class HadamardGD(LinearRegressor):
         weakest = float(design.norms[design.norms > 0].min())
         horizon = climb * np.sqrt(design.n_samples / weakest) / 16
         settings = Settings(
-            max_iter, int(self.record_every), automatic, 1e-6 * w_max, design.null, validated, float(horizon)
+            max_iter, int(self.record_every), automatic, 1e-5 * w_max, design.null, validated, float(horizon)
         )
         step_size = 1 / (20 * self.w_max_) if automatic else float(self.step_size)
         return Plan(make_rule, step_size, max(start**2, 1e-300), w_max, settings, keep_path)

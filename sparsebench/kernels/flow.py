@@ -24,19 +24,19 @@ def follow_flow(
     iterates: Array,
     averages: Array,
     refits: Array,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     """Follow the flow until it has passed the last of `times` or would exceed `max_support` columns.
 
-    Time is scaled so that a lone column with correlation c joins at 1 / |c|. Fills, from zeros, `iterates`
-    and their running `averages` at the times reached, and `refits[s]`, the best s columns of the last saddle.
-    Returns the number of times reached and the size of the last saddle.
+    Time is scaled so that a lone column with correlation c joins at 1 / |c|. Fills `iterates`
+    and their running `averages` at the times reached, and the zeroed `refits[s]` with the best s columns of
+    the last saddle. Returns the number of times reached, the size of that saddle, and the number of jumps.
     """
     p = z.size
     w, drift, position, integral = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
     refused = np.zeros(p)
     assign(drift, z)
-    now, reached = 0.0, 0
-    for _ in range(50 * max_support + 50):  # rounding could make a degenerate saddle cycle
+    now, reached, jumps = 0.0, 0, 0
+    while jumps < 50 * max_support:  # rounding could make a degenerate saddle cycle
         wait, joiner = np.inf, -1
         for j in range(p):
             speed = abs(drift[j])
@@ -51,7 +51,7 @@ def follow_flow(
             reached += 1
         if reached == times.size or factor.size[0] == max_support:
             break
-        now += wait
+        now, jumps = now + wait, jumps + 1
         add(integral, wait, w)
         for j in range(p):
             if w[j] == 0.0:
@@ -64,4 +64,4 @@ def follow_flow(
             refused[joiner] = 1.0
     support = factor.size[0]
     eliminate_backwards(factor, w, refits)
-    return reached, support
+    return reached, support, jumps

@@ -97,13 +97,13 @@ class GramLoss(NamedTuple):
     null: float
 
     def gradient(self, w: Array, g: Array) -> float:
-        # A coefficient under 1e-17 of the largest is lost in rounding, so its row need not be read.
+        # A coefficient under 1e-12 of the largest moves no other, so its row need not be read.
         largest = 0.0
         for j in range(w.size):
             g[j] = -self.z[j]
             largest = max(largest, abs(w[j]))
         for j in range(w.size):
-            if not abs(w[j]) <= 1e-17 * largest:
+            if not abs(w[j]) <= 1e-12 * largest:
                 add(g, w[j], self.gram[j])
         return dot(w, g) - dot(w, self.z) + self.null
 

@@ -9,9 +9,15 @@ import numpy as np
 
 from sparsebench.common import Array
 from sparsebench.kernels.jit import helper, kernel
+from sparsebench.kernels.vectors import add
 
 BATCH = 3  # residuals are multiplied three at a time
 _TILE = 4096  # columns whose sums stay in cache
+
+
+def whole_batches(count: int) -> int:
+    """`count`, rounded up to a multiple of BATCH."""
+    return -(-count // BATCH) * BATCH
 
 
 @helper
@@ -162,11 +168,21 @@ def centre_products(R: Array, offset: Array, scale: Array, out: Array) -> None:
 
 
 @kernel
+def combine_rows(block: Array, W: Array, out: Array) -> None:
+    """`out += W @ block`, at a cost in proportion to the non-zeros of W."""
+    for low in range(0, out.shape[1], 512):
+        for j in range(block.shape[0]):
+            for m in range(W.shape[0]):
+                if W[m, j] != 0.0:
+                    add(out[m, low : low + 512], W[m, j], block[j, low : low + 512])
+
+
+@kernel
 def copy_columns(
     X: Array, rows: Array, root: Array, columns: Array, offset: Array, scale: Array, out: Array
 ) -> None:
     """`out[k, i] = (X[rows[i], columns[k]] - offset[columns[k]]) * scale[columns[k]] * root[i]`."""
-    tile = rows.size if X.strides[0] < X.strides[1] else 32
+    tile = rows.size if X.strides[0] < X.strides[1] else 128
     for low in range(0, rows.size, max(tile, 1)):
         part, factor = rows[low : low + tile], root[low : low + tile]
         for k in range(columns.size):
