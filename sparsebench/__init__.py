@@ -12,12 +12,14 @@ _HOMES = {
     "Lasso": "estimators.lasso",
     "LassoCV": "estimators.lasso_cv",
     "Problem": "problems.generator",
+    "SOLVERS": "harness.solvers",
     "compare": "harness.comparison",
     "estimate_w_max": "estimators.hadamard",
     "lasso_path": "estimators.lasso",
     "load_diabetes_quadratic": "problems.datasets",
     "make_problem": "problems.generator",
     "rip_lower_bound": "problems.isometry",
+    "time_to_target": "harness.hitting",
 }
 __all__ = list(_HOMES)
 

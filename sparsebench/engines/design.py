@@ -95,7 +95,7 @@ class Design:
     def correlate(self, residuals: Array) -> Array:
         """`residuals @ A`, for a few residuals in one pass over X."""
         count = len(residuals)
-        padded = count if self.is_sparse else passes.whole_batches(count)
+        padded = passes.whole_batches(count)
         R = np.zeros((padded, self.X.shape[0]))
         R[:count, self.rows] = residuals * self.root
         out = np.zeros((padded, self.n_features))

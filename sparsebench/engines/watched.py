@@ -25,7 +25,7 @@ def descend_watched(train: Design, holdout: Design | None, plan: Plan) -> Outcom
     d, n = train.n_features, train.rows.size
     cost = train.entries * n // train.X.shape[0]  # of a dense step; a watched one costs the set's size squared
     if d * d < cost / 2 and d < min(gram_limit(train), 4 * plan.settings.max_iter):
-        if d <= 2 * _FIRST or 16 * d < plan.settings.max_iter and d * d < 200 * n:
+        if d <= 2 * _FIRST or (16 * d < plan.settings.max_iter and d * d < 200 * n):
             return _descend_tall(train, holdout, plan)
         fallback, limit = _descend_tall, d // 2
     else:

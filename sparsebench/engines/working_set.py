@@ -35,6 +35,10 @@ def whole_gram(design: Design) -> Array:
         everything = WorkingSet(design)
         everything.add(np.arange(d))
         return everything.gram()
+    X, mean = design.X, design.offset * design.scale
+    uniform = design.rows.size == len(X) and np.all(design.root == design.root[0])
+    if uniform and X.dtype == np.float64 and np.all(mean**2 <= design.norms):  # centring later loses nothing
+        return (X.T @ X / len(X) - np.outer(design.offset, design.offset)) * np.outer(design.scale, design.scale)
     gram, parts = np.zeros((d, d)), _chunks(design.rows.size, d)
     room = np.empty(d * (parts[0].stop + 1))
     for part in parts:

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.design import Design
-from sparsebench.engines.lasso import LassoPath, alpha_max, solve_lasso
+from sparsebench.engines.lasso import LassoPath, LassoSolver, pull
 from sparsebench.estimators.base import LinearRegressor
 from sparsebench.estimators.inputs import check_data
 from sparsebench.estimators.parameters import check_parameters
@@ -21,7 +21,7 @@ from sparsebench.estimators.parameters import check_parameters
 def alpha_grid(design: Design, alphas: int | ArrayLike, eps: float, positive: bool) -> Array:
     """The given penalties in decreasing order, or that many from the largest useful one to `eps` times it."""
     if isinstance(alphas, Integral) and int(alphas) >= 1:
-        top = alpha_max(design, positive)
+        top = pull(design.z, positive).max()
         return np.geomspace(top, top * eps, int(alphas)) if top > 0 else np.full(int(alphas), 1e-15)
     grid = np.asarray(alphas, dtype=float)
     if grid.ndim != 1 or not grid.size or not np.all((grid >= 0) & (grid < np.inf)):
@@ -34,9 +34,9 @@ def gap_tolerance(design: Design, tol: float) -> float:
     return max(float(tol), 1e-13) * design.null
 
 
-def warn_unconverged(max_iter: int, *solved: tuple[LassoPath, float]) -> None:
-    """One warning for all the (path, gap tolerance) pairs in which a penalty ran out of iterations."""
-    missed = [(gap, tol) for path, tol in solved for gap in path.gaps[path.n_iter >= max_iter] if gap > tol]
+def warn_unconverged(max_iter: int, *paths: LassoPath) -> None:
+    """One warning for all the paths in which a penalty ran out of iterations."""
+    missed = [(gap, p.tol) for p in paths for gap in p.gaps[p.n_iter >= max_iter] if gap > p.tol]
     if missed:
         gap, tol = max(missed)
         message = f"The Lasso did not converge in {max_iter} iterations: its duality gap is {gap:.3e}"
@@ -107,9 +107,8 @@ def lasso_path(
     design = check_data(None, X, y, sample_weight).design(fit_intercept=False, standardize=False)
     grid = alpha_grid(design, (100 if n_alphas is None else n_alphas) if alphas is None else alphas, eps, positive)
     start = None if coef_init is None else _check_start(coef_init, design.n_features, positive)
-    gap = gap_tolerance(design, tol)
-    path = solve_lasso(design, grid, tol=gap, max_iter=max_iter, positive=positive, start=start)
-    warn_unconverged(max_iter, (path, gap))
+    path = LassoSolver(design, gap_tolerance(design, tol), max_iter, positive).solve(grid, start)
+    warn_unconverged(max_iter, path)
     coefs = np.zeros((design.n_features, grid.size), design.X.dtype)
     coefs[path.columns] = path.coefs.T
     return (grid, coefs, path.gaps, path.n_iter.tolist())[: 4 if return_n_iter else 3]
@@ -124,16 +123,15 @@ class LassoBase(LinearRegressor):
 
     path = staticmethod(lasso_path)
 
-    def _solve(self, design: Design, alphas: Array, **options: Any) -> tuple[LassoPath, float]:
-        gap = gap_tolerance(design, self.tol)
-        return solve_lasso(design, alphas, tol=gap, max_iter=self.max_iter, positive=self.positive, **options), gap
+    def _solver(self, design: Design, check_every: int = 1) -> LassoSolver:
+        return LassoSolver(design, gap_tolerance(design, self.tol), self.max_iter, self.positive, check_every)
 
-    def _fit_alpha(self, design: Design, alpha: float, start: Array | None) -> tuple[LassoPath, float]:
-        path, gap = self._solve(design, np.array([alpha], float), start=start)
+    def _fit_alpha(self, design: Design, alpha: float, start: Array | None) -> LassoPath:
+        path = self._solver(design).solve(np.array([alpha], float), start)
         self._set_model(design, path.coefs[0], path.columns)
         # The check that finds a start to be optimal counts as an iteration.
         self.dual_gap_, self.n_iter_ = float(path.gaps[0]), max(int(path.n_iter[0]), 1)
-        return path, gap
+        return path
 
     @property
     def sparse_coef_(self) -> Matrix:
@@ -209,9 +207,7 @@ class Lasso(LassoBase):
         self.random_state = random_state
         self.selection = selection
 
-    def fit(
-        self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None, check_input: bool = True
-    ) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None, check_input: bool = True) -> Self:
         """Fit to X of shape (n_samples, n_features) and y of shape (n_samples,). Input is always checked."""
         design = self._check(X, y, sample_weight).design(self.fit_intercept, standardize=False)
         warm = self.warm_start and hasattr(self, "coef_")

@@ -101,15 +101,19 @@ class LassoCV(LassoBase):
         if self.rule == "1se" and len(folds) > 1:
             best = np.argmax(mean <= mean[best] + self.mse_path_[best].std(ddof=1) / np.sqrt(len(folds)))
         self.alpha_ = float(self.alphas_[best])
-        final = self._fit_alpha(design, self.alpha_, None)
-        warn_unconverged(self.max_iter, final, *(solved for _, solved in folds))
+        paths, start = [path for _, path in folds], np.zeros(design.n_features)
+        for path in paths:
+            start[path.columns] += path.coefs[best] / len(paths)
+        warn_unconverged(self.max_iter, self._fit_alpha(design, self.alpha_, start), *paths)
         return self
 
-    def _score_fold(self, data: Data, split: Split) -> tuple[Array, tuple[LassoPath, float]]:
+    def _score_fold(self, data: Data, split: Split) -> tuple[Array, LassoPath]:
         train = data.design(self.fit_intercept, standardize=False, rows=split[0])
-        path, gap = self._solve(train, self.alphas_, check_every=_CHECK_EVERY)
+        path = self._solver(train, _CHECK_EVERY).solve(self.alphas_)
         used = path.coefs.any(axis=0)
         held_out = WorkingSet(train.on_rows(data.weight_on(split[1])))
         held_out.add(path.columns[used])
         residuals = held_out.design.target - held_out.fitted(path.coefs[:, used])
-        return np.einsum("ij,ij->i", residuals, residuals), (path._replace(coefs=np.empty(0)), gap)
+        return np.einsum("ij,ij->i", residuals, residuals), path._replace(
+            columns=path.columns[used], coefs=path.coefs[:, used]
+        )

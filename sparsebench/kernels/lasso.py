@@ -85,13 +85,21 @@ def solve_by_columns(
     """
     order = np.empty(w.size, np.int64)
     points, states = np.empty((MEMORY + 1, w.size)), np.empty((MEMORY + 1, view.state.size))
-    iteration, last = 0, np.inf
+    iteration, last, goal, active = 0, np.inf, np.inf, order[:0]
     while True:
         for j in range(w.size):
+            c[j] = 0.0
+        for j in active:
             c[j] = correlation(view, j)
         gap = duality_gap(objective, w, c, loss(view, w), 0.0)
-        if gap <= objective.tol or iteration == max_iter:
-            return iteration, gap
+        if gap <= goal or iteration == max_iter:  # only now is it worth looking at the other coordinates
+            for j in range(w.size):
+                if c[j] == 0.0:
+                    c[j] = correlation(view, j)
+            gap = duality_gap(objective, w, c, loss(view, w), 0.0)
+            if gap <= objective.tol or iteration == max_iter:
+                return iteration, gap
+            goal = max(0.03 * gap, objective.tol)
         active = _select(objective, w, c, order)
         easy = iteration == 0 or gap * (gap / last) ** 0.5 < objective.tol
         for k in range(2 if easy else MEMORY + 1):
@@ -105,9 +113,7 @@ def solve_by_columns(
 
 
 @helper
-def _extrapolate(
-    view: Any, objective: Objective, w: Array, points: Array, states: Array, factor: Factor
-) -> None:
+def _extrapolate(view: Any, objective: Objective, w: Array, points: Array, states: Array, factor: Factor) -> None:
     """Move to the affine combination of the last points whose steps cancel best, if that is better."""
     steps, products = np.empty((MEMORY, w.size)), np.empty((MEMORY, MEMORY))
     for k in range(MEMORY):
@@ -148,9 +154,7 @@ def _value(view: Any, objective: Objective, w: Array) -> float:
 
 
 @kernel
-def solve_by_gram(
-    view: GramView, objective: Objective, w: Array, max_iter: int, factor: Factor
-) -> tuple[int, float]:
+def solve_by_gram(view: GramView, objective: Objective, w: Array, max_iter: int, factor: Factor) -> tuple[int, float]:
     """Update w and the view's state. Returns the iterations taken and the gap.
 
     An iteration is a few sweeps, which find the support, or one sweep and an exact solve on the support.
@@ -184,9 +188,7 @@ def solve_by_gram(
 
 
 @helper
-def _solve_on_support(
-    view: GramView, alpha: float, w: Array, factor: Factor, member: Array, sign: Array
-) -> None:
+def _solve_on_support(view: GramView, alpha: float, w: Array, factor: Factor, member: Array, sign: Array) -> None:
     for i in range(factor.size[0] - 1, -1, -1):
         if w[factor.members[i]] == 0.0:
             remove(factor, i)

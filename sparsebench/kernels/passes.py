@@ -63,9 +63,7 @@ def moments_by_row(X: Array, weight: Array, wy: Array, pivot: Array, out: Array,
 
 
 @kernel
-def moments_by_column(
-    XT: Array, weight: Array, wy: Array, pivot: Array, out: Array, start: int, stop: int
-) -> None:
+def moments_by_column(XT: Array, weight: Array, wy: Array, pivot: Array, out: Array, start: int, stop: int) -> None:
     """As `moments_by_row`."""
     for j in range(start, stop):
         column, centre = XT[j], pivot[j]
@@ -97,13 +95,24 @@ def moments_sparse(
 @kernel
 def products_by_row(X: Array, R: Array, out: Array, start: int, stop: int) -> None:
     """`out += R @ X`, for a multiple of BATCH rows in R."""
-    gap = (X.shape[0] + 7) // 8
+    rows, count = np.empty(X.shape[0], np.int64), 0
+    R, whole = np.zeros((R.shape[0], X.shape[0] + 8)), R
+    for i in range(X.shape[0]):  # a row that is zero in every residual, as a held-out one is, is not read
+        used = False
+        for m in range(R.shape[0]):
+            R[m, count] = whole[m, i]
+            used |= whole[m, i] != 0.0
+        rows[count] = i
+        count += used
+    gap, last = (count + 7) // 8, count - 1
     for low in range(start, stop, _TILE):
         high = min(low + _TILE, stop)
         for i in range(gap):
-            a, b, c, d = four_rows(X, i, gap, low, high)
             k = i + 4 * gap
-            e, f, g, h = four_rows(X, k, gap, low, high)
+            a, b = X[rows[i], low:high], X[rows[min(i + gap, last)], low:high]
+            c, d = X[rows[min(i + 2 * gap, last)], low:high], X[rows[min(i + 3 * gap, last)], low:high]
+            e, f = X[rows[min(k, last)], low:high], X[rows[min(k + gap, last)], low:high]
+            g, h = X[rows[min(k + 2 * gap, last)], low:high], X[rows[min(k + 3 * gap, last)], low:high]
             for m in range(0, R.shape[0], BATCH):
                 first, second, third = out[m, low:high], out[m + 1, low:high], out[m + 2, low:high]
                 p, q = four_values(R[m], i, gap), four_values(R[m], k, gap)
@@ -145,15 +154,16 @@ def products_by_column(XT: Array, R: Array, out: Array, start: int, stop: int) -
 
 @kernel
 def products_sparse(csc: tuple[Array, Array, Array], R: Array, out: Array, start: int, stop: int) -> None:
-    """As `products_by_row`, for any number of rows in R."""
+    """As `products_by_row`."""
     data, indices, indptr = csc
-    for m in range(R.shape[0]):
-        r = R[m]
+    for m in range(0, R.shape[0], BATCH):
+        p, q, r = R[m], R[m + 1], R[m + 2]
         for j in range(start, stop):
-            total = 0.0
+            first = second = third = 0.0
             for k in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
-                total += data[k] * r[np.uint64(indices[k])]
-            out[m, j] = total
+                i, x = np.uint64(indices[k]), data[k]
+                first, second, third = first + x * p[i], second + x * q[i], third + x * r[i]
+            out[m, j], out[m + 1, j], out[m + 2, j] = first, second, third
 
 
 @kernel
@@ -178,9 +188,7 @@ def combine_rows(block: Array, W: Array, out: Array) -> None:
 
 
 @kernel
-def copy_columns(
-    X: Array, rows: Array, root: Array, columns: Array, offset: Array, scale: Array, out: Array
-) -> None:
+def copy_columns(X: Array, rows: Array, root: Array, columns: Array, offset: Array, scale: Array, out: Array) -> None:
     """`out[k, i] = (X[rows[i], columns[k]] - offset[columns[k]]) * scale[columns[k]] * root[i]`."""
     tile = rows.size if X.strides[0] < X.strides[1] else 128
     for low in range(0, rows.size, max(tile, 1)):

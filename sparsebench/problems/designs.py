@@ -64,9 +64,7 @@ DESIGNS = {
     "gaussian": Distribution(_gaussian, "independent N(0, 1) entries"),
     "rademacher": Distribution(_rademacher, "independent +1 or -1 entries"),
     "toeplitz": Distribution(_toeplitz, "columns i and j correlate at r^|i-j|", "correlation", 0.6),
-    "equicorrelated": Distribution(
-        _equicorrelated, "all columns share one factor; violates RIP", "correlation", 0.5
-    ),
+    "equicorrelated": Distribution(_equicorrelated, "all columns share one factor; violates RIP", "correlation", 0.5),
     "blocks": Distribution(
         _blocks, f"blocks of {BLOCK_SIZE} near-duplicate columns; violates RIP", "correlation", 0.95
     ),

@@ -94,10 +94,34 @@ def make_problem(
     ((100, 500), 4)
     """
     seed = int(np.random.default_rng().integers(2**63)) if random_state is None else random_state
-    counts = {"n_samples": (n_samples, 1), "n_features": (n_features, 1), "n_nonzero": (n_nonzero, 0)}
-    for name, (count, least) in {**counts, "random_state": (seed, 0)}.items():
-        if not isinstance(count, Integral) or int(count) < least:
-            raise ValueError(f"{name} must be an integer of at least {least}, got {count!r}.")
+    _check_count("random_state", seed, 0)
+    parameter, sizes = check_problem(
+        n_samples, n_features, n_nonzero, design, correlation, density, signal, amplitude, signs, noise
+    )
+    rng = np.random.default_rng([seed, 0])
+    coef = np.zeros(n_features)
+    support = rng.choice(n_features, n_nonzero, replace=False)
+    coef[support] = sizes * (rng.permutation((-1.0) ** np.arange(n_nonzero)) if signs == "mixed" else 1)
+    X, y = _draw(np.random.default_rng([seed, 1]), n_samples, coef, design, parameter, noise)
+    return Problem(X, y, coef, design, parameter, noise, seed)
+
+
+def check_problem(
+    n_samples: int,
+    n_features: int,
+    n_nonzero: int,
+    design: str = "gaussian",
+    correlation: float | None = None,
+    density: float | None = None,
+    signal: str | ArrayLike = "equal",
+    amplitude: float = 1.0,
+    signs: str = "mixed",
+    noise: float = 1.0,
+) -> tuple[float, Array]:
+    """Refuse impossible arguments, without drawing. Returns the design's parameter and the signal's sizes."""
+    _check_count("n_samples", n_samples, 1)
+    _check_count("n_features", n_features, 1)
+    _check_count("n_nonzero", n_nonzero, 0)
     if n_nonzero > n_features:
         raise ValueError(f"n_nonzero ({n_nonzero}) cannot exceed n_features ({n_features}).")
     if not 0 <= noise < np.inf:
@@ -106,14 +130,12 @@ def make_problem(
     parameter = _design_parameter(design, correlation, density)
     entries = int(n_samples) * int(n_features) * (2 * parameter if design == "sparse" else 1)
     _check_memory(8 * (entries + n_samples + n_features), n_samples, n_features)
+    return parameter, _sizes(signal, n_nonzero, amplitude, noise_floor(n_samples, n_features, noise))
 
-    sizes = _sizes(signal, n_nonzero, amplitude, noise_floor(n_samples, n_features, noise))
-    rng = np.random.default_rng([seed, 0])
-    coef = np.zeros(n_features)
-    support = rng.choice(n_features, n_nonzero, replace=False)
-    coef[support] = sizes * (rng.permutation((-1.0) ** np.arange(n_nonzero)) if signs == "mixed" else 1)
-    X, y = _draw(np.random.default_rng([seed, 1]), n_samples, coef, design, parameter, noise)
-    return Problem(X, y, coef, design, parameter, noise, seed)
+
+def _check_count(name: str, count: int, least: int) -> None:
+    if not isinstance(count, Integral) or int(count) < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, got {count!r}.")
 
 
 def _draw(

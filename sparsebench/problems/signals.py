@@ -28,12 +28,8 @@ def minimax_error(n_samples: int, n_features: int, n_nonzero: int, noise: float)
 
 SIGNALS = {
     "equal": Signal(lambda k, top, _: np.full(k, top), "all of size amplitude", needs_noise=False),
-    "geometric": Signal(
-        lambda k, top, _: top * 0.5 ** np.arange(k), "halving from amplitude", needs_noise=False
-    ),
-    "mixed": Signal(
-        lambda k, top, floor: np.geomspace(top, floor, k), "geometric from amplitude to the noise floor"
-    ),
+    "geometric": Signal(lambda k, top, _: top * 0.5 ** np.arange(k), "halving from amplitude", needs_noise=False),
+    "mixed": Signal(lambda k, top, floor: np.geomspace(top, floor, k), "geometric from amplitude to the noise floor"),
     "floor": Signal(lambda k, top, floor: np.full(k, top * floor), "all at amplitude times the noise floor"),
     "spike": Signal(
         lambda k, top, floor: np.where(np.arange(k) == 0, top, 4 * floor),

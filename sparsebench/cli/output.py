@@ -1,0 +1,73 @@
+"""Results go to standard output; progress and errors go to standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from functools import wraps
+from typing import Any
+
+import typer
+
+
+class Format(StrEnum):
+    """How a table is printed."""
+
+    table = "table"
+    csv = "csv"
+    json = "json"
+    markdown = "markdown"
+    latex = "latex"
+
+
+def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """Report bad input in one line, with exit status 2."""
+
+    @wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except BrokenPipeError:
+            raise
+        except (ValueError, OSError, MemoryError) as error:
+            message = " ".join("".join(c if c.isprintable() else " " for c in str(error)).split())
+            typer.echo(f"Error: {message}", err=True)
+            raise typer.Exit(2) from error
+
+    return guarded
+
+
+def print_table(table: Any, form: Format = Format.table, title: str = "") -> None:
+    """Print a DataFrame. Sent to a file or a pipe, its rows are not folded."""
+    from rich.console import Console
+
+    from sparsebench.report.tables import export, for_terminal
+
+    if form == Format.table:
+        Console(width=None if sys.stdout.isatty() else 250).print(for_terminal(table, title))
+    else:
+        typer.echo(export(table, form), nl=False)
+
+
+@contextmanager
+def progress(name: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield `update(done, total)`: a bar on a terminal, and otherwise a line every few seconds."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    console, printed = Console(stderr=True), -float("inf")
+    # The bar is redrawn between cells only, so that no thread runs beside a timed fit.
+    with Progress(console=console, auto_refresh=False, disable=not console.is_terminal) as bar:
+        task = bar.add_task(escape(name))
+
+        def update(done: int, total: int) -> None:
+            nonlocal printed
+            if done == total or time.monotonic() - printed > (0.1 if console.is_terminal else 5):
+                printed = time.monotonic()
+                bar.update(task, completed=done, total=total, refresh=True)
+                if not console.is_terminal:
+                    typer.echo(f"{name}: {done} of {total}", err=True)
+
+        yield update

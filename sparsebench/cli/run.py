@@ -1,0 +1,57 @@
+"""`sparsebench run` and `sparsebench report`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparsebench.cli.output import print_table, progress
+
+LATEST = Path("results/latest")
+
+
+class Size(StrEnum):
+    """The size of a study."""
+
+    quick = "quick"
+    full = "full"
+
+
+def run(
+    studies: Annotated[
+        list[str] | None, typer.Argument(help="Study names, or 'all'. Default: comparison and scaling.")
+    ] = None,
+    size: Annotated[Size, typer.Option(help="'full' uses the sizes of the papers.")] = Size.quick,
+    out: Annotated[Path, typer.Option(help="The results folder. Cells that finished there are reused.")] = LATEST,
+    jobs: Annotated[int, typer.Option(min=1, help="Cells to run at once, on local processes.")] = 1,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run cells on this Dask cluster.")] = None,
+    threads: Annotated[int, typer.Option(min=1, help="Threads for each solver.")] = 1,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Measure finished cells again.")] = False,
+) -> None:
+    """Run studies, and write their tables, claims, figures and report.html."""
+    from sparsebench.harness.store import finished_cells
+    from sparsebench.report.page import write_report
+    from sparsebench.studies import select_studies
+    from sparsebench.studies.runner import Options, run_study
+
+    chosen, options = select_studies(studies or []), Options(size.value, threads, jobs, scheduler, fresh)
+    status = 0
+    with finished_cells(out) as finished:
+        for name, study in chosen.items():
+            with progress(name) as update:
+                outcome = run_study(name, study, out, finished, options, update)
+            for title, table in outcome.tables.items():
+                print_table(table, title=f"{name}: {title}")
+            if len(outcome.claims):
+                print_table(outcome.claims.drop(columns="study"), title=f"{name}: claims")
+            status = max(status, outcome.exit_status)
+        typer.echo(f"Report: {write_report(out)}")
+    raise typer.Exit(status)
+
+
+def report(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A results folder.")] = LATEST) -> None:
+    """Write the figures and report.html again from stored results."""
+    from sparsebench.report.page import write_report
+
+    typer.echo(f"Report: {write_report(folder)}")

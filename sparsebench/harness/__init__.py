@@ -1,0 +1,1 @@
+"""Named solvers, timing and scoring, and running and storing the cells of a study."""

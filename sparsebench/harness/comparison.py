@@ -1,0 +1,88 @@
+"""`compare`: one table of solvers on one problem or data set."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_X_y
+from threadpoolctl import threadpool_limits
+
+from sparsebench.common import Matrix
+from sparsebench.estimators.parameters import COUNT, POSITIVE, check_parameters, one_of
+from sparsebench.harness.isolation import measure_all
+from sparsebench.harness.measure import Row
+from sparsebench.harness.solvers import Solver, default_solvers, resolve_solvers
+from sparsebench.harness.summary import summarise
+from sparsebench.harness.tasks import Task, fold_tasks, problem_task
+from sparsebench.problems.generator import Problem
+
+
+def compare(
+    X: Matrix | Problem,
+    y: ArrayLike | None = None,
+    solvers: Any = None,
+    *,
+    cv: Any = 5,
+    random_state: int = 0,
+    threads: int = 1,
+    timeout: float | None = None,
+) -> pd.DataFrame:
+    """Time and score solvers side by side, with their tuning counted and their compilation set apart.
+
+    Parameters
+    ----------
+    X, y : arrays of shape (n_samples, n_features) and (n_samples,), or a `Problem` alone
+        Data is scored by cross-validation, with the columns standardised inside each fold. A problem is
+        scored against its true coefficients and on fresh rows.
+    solvers : list or mapping, optional
+        Names from `sparsebench list`, scikit-learn regressors, or a mapping of labels to either.
+    cv : int, splitter or iterable of splits
+        A number means that many shuffled folds, seeded by `random_state`.
+    threads : int
+        The same for every solver.
+    timeout : float, optional
+        Seconds allowed for each solver on each fold. With it, solvers run in a separate process.
+
+    Returns
+    -------
+    DataFrame
+        A row a solver: `seconds`, `n_iter`, `test_mse`, `n_nonzero`, and for a problem `squared_error` and
+        `support_f1`; each of those over scikit-learn's `Lasso` (`*_vs_lasso`) and `LassoCV`
+        (`*_vs_lasso_cv`) where they ran; and `status`. A solver that fails gets its reason there.
+
+    Examples
+    --------
+    >>> from sparsebench import make_problem
+    >>> table = compare(make_problem(100, 300, 3), solvers=["hadamard-cv", "sklearn-lasso"])
+    >>> bool(table.loc[0, "squared_error_vs_lasso"] < 1)
+    True
+    """
+    generated = isinstance(X, Problem)
+    chosen = resolve_solvers(default_solvers(generated) if solvers is None else solvers)
+    if isinstance(X, Problem):
+        if y is not None:
+            raise ValueError("A Problem holds its own y. Give the solvers by name: solvers=[...].")
+        return compare_on([problem_task(X)], chosen, threads, timeout)
+    X, target = check_X_y(X, y, accept_sparse="csr", dtype=[np.float64, np.float32], y_numeric=True)
+    return compare_on(fold_tasks(X, target.astype(float), "data", cv, random_state), chosen, threads, timeout)
+
+
+def compare_on(
+    tasks: Iterable[Task],
+    solvers: list[Solver],
+    threads: int,
+    timeout: float | None,
+    on_task: Callable[[], None] = lambda: None,
+) -> pd.DataFrame:
+    """The summary of every solver on every task. A solver that has timed out is not tried again."""
+    limits = {"threads": threads, "timeout": timeout}
+    check_parameters("compare", limits, threads=COUNT, timeout=POSITIVE | one_of(None))
+    rows: list[Row] = []
+    with threadpool_limits(threads):
+        for task in tasks:
+            late = {row["solver"] for row in rows if row["status"].startswith("timed out")}
+            rows += measure_all([solver for solver in solvers if solver.name not in late], task, timeout)
+            on_task()
+    return summarise(pd.DataFrame(rows))

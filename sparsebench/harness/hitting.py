@@ -1,0 +1,90 @@
+"""Iterations and seconds to reach the minimax error, the only honest clock for a claim about complexity.
+
+A stop chosen on validation rows wanders over a flat stretch that grows like sqrt(n), and would show scaling
+where there is none.
+"""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from sparsebench.common import Array
+from sparsebench.estimators.hadamard import HadamardGD, estimate_w_max
+from sparsebench.harness.metrics import squared_error
+from sparsebench.harness.solvers import SOLVERS
+from sparsebench.harness.timing import timed
+from sparsebench.problems.generator import Problem
+
+LASSO_SLACK = 4  # the Lasso is biased, so its target is this much looser
+
+
+class Hit(NamedTuple):
+    """The first step at the target, and the time of a fit that ends there. NaN if it is never reached."""
+
+    n_iter: float
+    seconds: float
+
+
+def literal(problem: Problem, schedule: str, max_iter: int, **overrides: Any) -> HadamardGD:
+    """The talk's recursion with the authors' constants: no guard, no scaling, no intercept, no stop."""
+    settings = {
+        "init_scale": 1e-12,
+        "step_size": 1 / (20 * estimate_w_max(problem.X, problem.y)),
+        "early_stopping": False,
+        "fit_intercept": False,
+        "standardize": False,
+    }
+    return HadamardGD(schedule, max_iter=max_iter, **settings | overrides)
+
+
+def path_errors(model: Any, problem: Problem) -> Array:
+    """The squared error of each stored iterate."""
+    return ((model.coef_path_ - problem.coef) ** 2).sum(axis=1)
+
+
+def first_step(model: Any, reached: Array) -> float:
+    """The first stored step at which `reached` is true, or NaN."""
+    return float(model.path_iter_[reached.argmax()]) if reached.any() else np.nan
+
+
+def steps_to_target(problem: Problem, schedule: str) -> float:
+    """The first multiple of 5 steps at which the literal recursion is within the minimax error."""
+    budget = 2500
+    while budget <= 160_000:
+        model = literal(problem, schedule, budget, store_path=True, record_every=5).fit(problem.X, problem.y)
+        errors = path_errors(model, problem)
+        if errors.min() <= problem.minimax_error or model.n_iter_ < budget:
+            return first_step(model, errors <= problem.minimax_error)
+        budget *= 4
+    return np.nan
+
+
+def time_to_target(problem: Problem, solver: str) -> Hit:
+    """How long a named solver takes to reach the minimax error `k noise^2 ln(d) / n` of a problem.
+
+    "hadamard-constant" and "hadamard-increasing" run the talk's recursion on the dense engine, whose cost the
+    claim is about. A fixed-alpha Lasso such as "lasso" or "sklearn-lasso" is given the theory's alpha, the
+    noise floor, and a target 4 times looser.
+    """
+    X, y = problem.X, problem.y
+    if solver in ("hadamard-constant", "hadamard-increasing"):
+        schedule = solver.removeprefix("hadamard-")
+        steps = steps_to_target(problem, schedule)
+        if np.isnan(steps):
+            return Hit(np.nan, np.nan)
+        model = literal(problem, schedule, max(int(steps), 1), engine="dense")
+        model.set_params(max_iter=1).fit(X, y).set_params(max_iter=max(int(steps), 1))  # compiles
+        return Hit(steps, timed(lambda: model.fit(X, y)).seconds)
+    if solver not in SOLVERS or not SOLVERS[solver].fixed_alpha:
+        raise ValueError(f"{solver!r} is not a Hadamard schedule or a fixed-alpha Lasso.")
+    X = np.asarray(X, order="F")
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        for limit in range(1, 300):
+            model = SOLVERS[solver].make(alpha=problem.noise_floor, max_iter=limit, tol=1e-12, fit_intercept=False)
+            if squared_error(model.fit(X, y).coef_, problem.coef) <= LASSO_SLACK * problem.minimax_error:
+                return Hit(limit, timed(lambda: model.fit(X, y)).seconds)  # noqa: B023 (called at once)
+            if model.n_iter_ < limit:
+                break
+    return Hit(np.nan, np.nan)

@@ -1,0 +1,107 @@
+"""One solver on one task: a row of a table, whatever the solver does."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from sparsebench.common import Array, Matrix
+from sparsebench.harness import metrics
+from sparsebench.harness.solvers import Solver
+from sparsebench.harness.tasks import Task
+from sparsebench.harness.timing import timed, timed_to_gap
+
+Row = dict[str, Any]
+GAP = 1e-6  # the relative duality gap to which fixed-alpha Lasso solvers are timed
+
+
+def label(solver: Solver, task: Task, status: str) -> Row:
+    """A row with no measurement. The status is "ok", "not converged", or "skipped", "failed" or
+    "timed out", each with its reason after a colon."""
+    return {"solver": solver.name, **task.labels, "status": " ".join(status.split())[:300]}
+
+
+def measure(solver: Solver, task: Task, repeats: int = 3) -> Row:
+    """Fit, time and score. The solver sees neither the test rows nor the true coefficients."""
+    if reason := _reason_to_skip(solver, task):
+        return label(solver, task, f"skipped: {reason}")
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            row = _fit_and_score(solver, task, repeats)
+    except (Exception, SystemExit) as error:
+        return label(solver, task, f"failed: {type(error).__name__}: {error}")
+    unconverged = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
+    reached = row["duality_gap"] <= GAP if solver.fixed_alpha else not unconverged
+    return {**label(solver, task, "ok" if reached else "not converged"), **row}
+
+
+def _reason_to_skip(solver: Solver, task: Task) -> str:
+    if solver.oracle and task.coef is None:
+        return "the true support is not known"
+    if solver.dense_only and sparse.issparse(task.X):
+        return "it does not take sparse X"
+    if task.y.size > solver.max_samples:
+        return f"it is too slow beyond {solver.max_samples:,} rows"
+    try:
+        solver.make()
+    except ModuleNotFoundError as error:
+        return f"{error.name} is not installed (it comes with the 'peers' extra)"
+    except Exception as error:
+        return f"it cannot be constructed: {type(error).__name__}: {error}"
+    return ""
+
+
+def in_order(X: Matrix, order: str) -> Matrix:
+    """A copy of X in that memory order, so that a solver which overwrites its input harms no other."""
+    if sparse.issparse(X):  # the peers know sparse matrices, and not all know sparse arrays
+        return (sparse.csc_matrix if order == "F" else sparse.csr_matrix)(X, copy=True)
+    return np.array(X, order="F" if order == "F" else "C")
+
+
+def _fit_and_score(solver: Solver, task: Task, repeats: int) -> Row:
+    d = task.X.shape[1]
+    columns: Any = np.flatnonzero(task.coef) if solver.oracle and task.coef is not None else slice(None)
+    X, y, row = in_order(task.X[:, columns], solver.order), task.y.copy(), {}
+    if solver.oracle and not X.shape[1]:
+        X, columns = np.zeros((y.size, 1)), [0]
+
+    def fit(**overrides: Any) -> Any:
+        model = solver.make(**overrides)
+        model.fit(X, y)
+        return model
+
+    if solver.fixed_alpha:
+        alpha = metrics.alpha_max(X, y) / 10 or 1.0
+        timing, row["duality_gap"] = timed_to_gap(
+            lambda tol: fit(alpha=alpha, tol=tol),
+            lambda model: metrics.relative_gap(X, y, model.coef_[:, None], np.array([alpha])),
+            GAP,
+            repeats,
+        )
+    else:
+        timing = timed(fit, repeats)
+    model = timing.result
+    row |= {"seconds": timing.seconds, "compile_seconds": timing.compile_seconds}
+    if np.size(n_iter := getattr(model, "n_iter_", None)) == 1 and n_iter is not None:
+        row["n_iter"] = int(np.ravel(n_iter)[0])
+    if task.test:
+        predicted = _finite(model.predict(in_order(task.test[0][:, columns], "C")), "predictions")
+        row["test_mse"] = float(np.mean((predicted.reshape(task.test[1].shape) - task.test[1]) ** 2))
+    if np.size(getattr(model, "coef_", [])) == X.shape[1]:
+        coef = np.zeros(d)
+        coef[columns] = _finite(model.coef_, "coefficients")
+        row["n_nonzero"] = metrics.count_nonzero(coef)
+        if task.coef is not None:
+            row["squared_error"] = metrics.squared_error(coef, task.coef)
+            row["support_f1"] = metrics.support_f1(coef, task.coef, task.noise_floor)
+    return row
+
+
+def _finite(values: Any, what: str) -> Array:
+    array = np.asarray(values, dtype=float).ravel()
+    if not np.isfinite(array).all():
+        raise ValueError(f"its {what} hold NaN or infinity")
+    return array

@@ -1,0 +1,39 @@
+"""Scores. They use NumPy alone, so that no solver grades itself."""
+
+import numpy as np
+
+from sparsebench.common import Array, Matrix
+
+
+def squared_error(coef: Array, truth: Array) -> float:
+    """`|coef - truth|^2`."""
+    return float(np.sum((coef - truth) ** 2))
+
+
+def support_f1(coef: Array, truth: Array, noise_floor: float) -> float:
+    """The F1 score of the support. Iterates are never exactly sparse, so entries count from half the floor."""
+    found, wanted = np.abs(coef) > max(noise_floor / 2, 1e-6 * np.abs(truth).max()), truth != 0
+    total = found.sum() + wanted.sum()
+    return float(2 * (found & wanted).sum() / total) if total else 1.0
+
+
+def count_nonzero(coef: Array) -> int:
+    """Coefficients above a millionth of the largest."""
+    return int(np.count_nonzero(np.abs(coef) > 1e-6 * np.abs(coef).max()))
+
+
+def alpha_max(X: Matrix, y: Array, centre: bool = True) -> float:
+    """The smallest alpha at which the Lasso is zero."""
+    return float(np.abs((y - centre * y.mean()) @ X).max() / len(y))
+
+
+def relative_gap(X: Matrix, y: Array, coefs: Array, alphas: Array, centre: bool = True) -> float:
+    """The Lasso's largest duality gap over the mean square of y, with a column of `coefs` for each alpha."""
+    y = y - centre * y.mean()
+    residuals = y[:, None] - X @ coefs.astype(float)
+    residuals -= centre * residuals.mean(axis=0)
+    penalties = len(y) * alphas
+    scale = penalties / np.maximum(np.abs(X.T @ residuals).max(axis=0), penalties)
+    primal = (residuals**2).sum(axis=0) / 2 + penalties * np.abs(coefs).sum(axis=0)
+    dual = scale * (y @ residuals) - scale**2 * (residuals**2).sum(axis=0) / 2
+    return float(max((primal - dual).max(), 0.0) / (y @ y or 1.0))

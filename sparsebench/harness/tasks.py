@@ -1,0 +1,47 @@
+"""What a solver is given, and what it is scored on."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.model_selection import KFold, check_cv
+from sklearn.preprocessing import StandardScaler
+
+from sparsebench.common import Array, Matrix
+from sparsebench.problems.generator import Problem
+
+
+class Task(NamedTuple):
+    """Training rows, test rows, the columns that label each result, and the truth where it is known."""
+
+    X: Matrix
+    y: Array
+    test: tuple[Matrix, Array] | None
+    labels: dict[str, Any]
+    coef: Array | None = None
+    noise_floor: float = 0.0
+
+
+def problem_labels(problem: Problem) -> dict[str, Any]:
+    """The columns that say which problem a row was measured on."""
+    n, d = problem.X.shape
+    return {"design": problem.design, "n_samples": n, "n_features": d, "seed": problem.seed}
+
+
+def problem_task(problem: Problem, n_test: int = 1000) -> Task:
+    """A generated problem, scored on `n_test` fresh rows, or fewer if they would outweigh a large X."""
+    n, d = problem.X.shape
+    n_test = min(n_test, max(n, 10**7 // d))
+    test = problem.test_rows(n_test) if n_test else None
+    return Task(problem.X, problem.y, test, problem_labels(problem), problem.coef, problem.noise_floor)
+
+
+def fold_tasks(X: Matrix, y: Array, name: str, cv: Any = 5, seed: int = 0) -> Iterator[Task]:
+    """A task for each split, with the columns standardised on its training rows. A count means shuffled folds."""
+    splitter = KFold(cv, shuffle=True, random_state=seed) if isinstance(cv, int | np.integer) else check_cv(cv)
+    labels = {"design": name, "n_samples": X.shape[0], "n_features": X.shape[1], "seed": seed}
+    for fold, (train, test) in enumerate(splitter.split(X, y)):
+        scaler = StandardScaler(with_mean=not sparse.issparse(X))
+        rows = scaler.fit_transform(X[train])
+        yield Task(rows, y[train], (scaler.transform(X[test]), y[test]), {**labels, "fold": fold})

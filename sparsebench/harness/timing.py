@@ -1,0 +1,63 @@
+"""Timing a call, with compilation set apart."""
+
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import event
+
+from sparsebench.common import Matrix
+
+_ENOUGH = 0.25  # seconds of measurement after which a call is not repeated
+_LADDER = (100, 10, 3, 1, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-6)
+
+
+class Timing(NamedTuple):
+    """The median wall time, the time that Numba took to compile or load, and what the call returned."""
+
+    seconds: float
+    compile_seconds: float
+    result: Any
+
+
+def timed(call: Callable[[], Any], repeats: int = 3) -> Timing:
+    """Time `call` up to `repeats` times. A call during which Numba compiled does not count."""
+    samples: list[float] = []
+    compiling: list[float] = []
+    while len(samples) < repeats and sum(samples) < _ENOUGH:
+        before = len(compiling)
+        with event.install_timer("numba:compiler_lock", compiling.append):
+            start = time.perf_counter()
+            result = call()
+            seconds = time.perf_counter() - start
+        if len(compiling) == before:
+            samples.append(seconds)
+        elif before:  # it compiles every time
+            samples.append(seconds - compiling[-1])
+    return Timing(median(samples), sum(compiling), result)
+
+
+def timed_to_gap(
+    solve: Callable[[float], Any], gap_of: Callable[[Any], float], target: float, repeats: int = 3
+) -> tuple[Timing, float]:
+    """Time `solve(tol)` at the loosest `tol` whose result has a gap of at most `target`, and give that gap.
+
+    Each library means something else by `tol`, so the gap is recomputed.
+    """
+    compiling = 0.0
+    for factor in _LADDER:
+        timing = timed(lambda: solve(factor * target), 1)  # noqa: B023 (called at once)
+        compiling, gap = compiling + timing.compile_seconds, gap_of(timing.result)
+        if gap <= target:
+            break
+    if repeats > 1 and timing.seconds < _ENOUGH:
+        timing = timed(lambda: solve(factor * target), repeats)
+    return timing._replace(compile_seconds=compiling), gap
+
+
+def pass_seconds(X: Matrix) -> float:
+    """The time of one product `X @ w`: the floor for any method that reads X."""
+    w = np.ones(X.shape[1], X.dtype)
+    return timed(lambda: X @ w, repeats=15).seconds

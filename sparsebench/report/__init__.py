@@ -1,0 +1,1 @@
+"""Tables, figures and the HTML page. They read stored results and run nothing."""

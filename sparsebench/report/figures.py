@@ -1,0 +1,85 @@
+"""Drawing a study's declared plots with seaborn."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from sparsebench.harness.solvers import SOLVERS
+from sparsebench.report.tables import heading, show
+
+# The colour-blind-safe sets of Okabe and Ito, and of Paul Tol. Markers tell apart solvers that share one.
+_COLOURS = (
+    *("#0072B2", "#009E73", "#56B4E9", "#E69F00", "#CC79A7", "#D55E00", "#882255", "#000000"),
+    *("#999933", "#332288", "#888888", "#117733", "#AA4499"),
+)
+_MARKERS = "osD^vPX"
+_STYLE = {"text.parse_math": False, "axes.formatter.use_mathtext": False, "pdf.fonttype": 42}
+
+
+def solver_order(others: Iterable[str]) -> list[str]:
+    """Every solver of a report, in the order that fixes its colour and marker."""
+    named = sorted(SOLVERS, key=lambda name: not SOLVERS[name].headline)
+    return [*named, *sorted(set(others) - set(named))]
+
+
+def draw(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str], stem: Path) -> bool:
+    """Save a plot as PNG and PDF. Returns False if there is nothing to draw."""
+    x, y, hue, panel = plot["x"], plot["y"], plot["hue"], plot["panel"]
+    if not {x, y, hue} <= set(rows):
+        return False
+    rows = (rows.query(plot["where"]) if plot["where"] else rows).dropna(subset=[x, y, hue])
+    for axis in plot["log"]:
+        rows = rows[rows[plot[axis]] > 0]
+    if rows.empty:
+        return False
+    parts = list(rows.groupby(panel, sort=False)) if panel else [("", rows)]
+    width = 2 if len(parts) == 4 else min(len(parts), 3)
+    height = -(-len(parts) // width)
+    levels = list(rows[hue].unique())
+    with sns.axes_style("whitegrid"), mpl.rc_context(_STYLE):  # type: ignore[arg-type]
+        figure = Figure((2 + (5 if width == 1 else 3.4) * width, 3.6 * height), layout="constrained")
+        legend = {}
+        for place, (title, part) in enumerate(parts, 1):
+            axes = figure.add_subplot(height, width, place)
+            _draw_panel(plot, part, solvers if hue == "solver" else levels, axes)
+            axes.set(title=title if isinstance(title, str) else f"{heading(panel)} = {show(title)}")
+            axes.set(xlabel=heading(x), ylabel=heading(y))
+            legend |= {line.get_gid(): line for line in [*axes.lines, *axes.collections] if line.get_gid()}
+        if len(legend) > 1:
+            figure.legend(legend.values(), legend, loc="outside right upper", frameon=False, title=heading(hue))
+        figure.savefig(stem.with_name(f"{stem.name}.png"), dpi=100, metadata={"Software": None})
+        figure.savefig(stem.with_name(f"{stem.name}.pdf"), metadata={"Creator": None, "CreationDate": None})
+    return True
+
+
+def _draw_panel(plot: dict[str, Any], rows: pd.DataFrame, order: list[Any], axes: Any) -> None:
+    kind, x, y, hue = plot["kind"], plot["x"], plot["y"], plot["hue"]
+    if kind == "heatmap":
+        grid = rows.pivot_table(hue, y, x, "median").sort_index(ascending=False)
+        sns.heatmap(grid, cmap="viridis", annot=grid.size <= 60, cbar_kws={"label": heading(hue)}, ax=axes)
+        return
+    for name in plot["log"]:
+        axes.set(**{f"{name}scale": "log"})
+        axis = getattr(axes, f"{name}axis")
+        axis.set_major_formatter(lambda value, _: f"{value:g}")
+        axis.set_minor_formatter(mpl.ticker.LogFormatter(minor_thresholds=(1, 0.4)))
+    for level, part in rows.groupby(hue, sort=False):
+        index = order.index(level)
+        colour, marker = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
+        common = {"data": part, "x": x, "y": y, "color": colour, "ax": axes}
+        if kind == "box":
+            sns.boxplot(**common, fill=False)
+        elif kind == "scatter":
+            sns.scatterplot(**common, marker=marker, s=45, alpha=0.85)
+            axes.collections[-1].set_gid(show(level))
+        else:
+            style = {"estimator": "median", "errorbar": ("pi", 50), "marker": marker if part[x].nunique() < 16 else ""}
+            sns.lineplot(
+                **common, **({"estimator": None, "units": plot["unit"], "lw": 1} if kind == "paths" else style)
+            )
+            axes.lines[-1].set_gid(show(level))

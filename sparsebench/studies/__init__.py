@@ -1,0 +1,25 @@
+"""The studies. Each other module here that defines `STUDY` is one, named after its file."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+from sparsebench.common import check_choice
+from sparsebench.studies.study import Study
+
+DEFAULT = ("comparison", "scaling")
+
+
+def all_studies() -> dict[str, Study]:
+    """Every study by name, the default ones first."""
+    names = [*DEFAULT, *(module.name for module in iter_modules(__path__))]
+    modules = {name.replace("_", "-"): import_module(f"{__name__}.{name}") for name in names}
+    return {name: module.STUDY for name, module in modules.items() if hasattr(module, "STUDY")}
+
+
+def select_studies(names: list[str]) -> dict[str, Study]:
+    """The studies with these names. "all" stands for every one, and no name for the default ones."""
+    studies, chosen = all_studies(), {}
+    for name in names or DEFAULT:
+        check_choice("study", name, [*studies, "all"])
+        chosen |= studies if name == "all" else {name: studies[name]}
+    return chosen

@@ -1,0 +1,115 @@
+"""What the dense step costs, what a second thread gains, and how time and memory grow with the columns."""
+
+import tracemalloc
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import psutil
+from threadpoolctl import threadpool_limits
+
+from sparsebench.harness.cells import Cell, cell
+from sparsebench.harness.hitting import literal
+from sparsebench.harness.measure import Row
+from sparsebench.harness.metrics import alpha_max
+from sparsebench.harness.solvers import SOLVERS
+from sparsebench.harness.tasks import problem_labels
+from sparsebench.harness.timing import pass_seconds, timed
+from sparsebench.problems.generator import make_problem
+from sparsebench.studies.study import Claim, Plot, Study
+from sparsebench.studies.tools import median
+
+_SMALL, _LARGE = (200, 500), [(2000, 20_000), (80_000, 500), (8000, 5000)]
+_GROWN = ("hadamard-cv", "hadamard-increasing", "hadamard-dense", "lasso", "lasso-cv")
+
+
+def _by_threads(call: Callable[[], Any]) -> list[float]:
+    """The best of three times on one thread and on two, taken in turn."""
+    best = [float("inf")] * 2
+    for threads in (1, 2) * 3:
+        with threadpool_limits(threads):
+            best[threads - 1] = min(best[threads - 1], timed(call).seconds)
+    return best
+
+
+def step(shape: tuple[int, int], dtype: str) -> list[Row]:
+    """A whole fit of the literal recursion, over its number of steps."""
+    problem, steps = make_problem(*shape, 10, design="rademacher"), 2000 if shape == _SMALL else 60
+    X, model = problem.X.astype(dtype), literal(problem, "constant", steps, engine="dense")
+    one, two = _by_threads(lambda: model.fit(X, problem.y))
+    row = {"part": "step", "solver": "hadamard-dense", "dtype": dtype, "large": shape != _SMALL}
+    row |= {"seconds": one / steps, "passes": one / steps / pass_seconds(X), "two_thread_speedup": one / two}
+    return [problem_labels(problem) | row]
+
+
+def growth(solver: str, n_features: int) -> list[Row]:
+    """Time, the gain of a second thread, and peak memory over the size of X."""
+    problem = make_problem(500, n_features, 15)
+    X, y, named = problem.X, problem.y, SOLVERS[solver]
+    model = named.make(alpha=alpha_max(X, y) / 10) if named.fixed_alpha else named.make()
+    if solver == "hadamard-dense":
+        model.set_params(max_iter=30, early_stopping=False)
+    one, two = _by_threads(lambda: model.fit(X, y))
+    tracemalloc.start()
+    model.fit(X, y)
+    copies = tracemalloc.get_traced_memory()[1] / X.nbytes
+    tracemalloc.stop()
+    row = {"part": "growth", "solver": solver, "seconds": one, "two_thread_speedup": one / two, "copies": copies}
+    return [problem_labels(problem) | row]
+
+
+def _cells(full: bool) -> list[Cell]:
+    shapes = [_SMALL, *_LARGE[: 3 if full else 2]]
+    return [
+        *(cell(step, shape=shape, dtype=dtype) for shape in shapes for dtype in ("float64", "float32")),
+        *(cell(growth, solver=solver, n_features=d) for solver in _GROWN for d in (10_000, 100_000)),
+    ]
+
+
+def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    steps, grown = rows[rows["part"] == "step"], rows[rows["part"] == "growth"]
+    return {
+        "dense step": steps[["n_samples", "n_features", "dtype", "seconds", "passes", "two_thread_speedup"]],
+        "growth": grown[["solver", "n_features", "seconds", "two_thread_speedup", "copies"]],
+    }
+
+
+def _claims(rows: pd.DataFrame) -> list[Claim]:
+    steps, grown = rows[rows["part"] == "step"], rows[rows["part"] == "growth"]
+    large, small = steps[steps["large"].eq(True)], steps[steps["large"].eq(False)]
+    tenfold = median(grown, "seconds", "solver", n_features=100_000) / median(
+        grown, "seconds", "solver", n_features=10_000
+    )
+    claims = [
+        Claim("step", "A dense step costs about one product X @ w (worst ratio)", large["passes"].max(), high=1.3),
+        Claim("memory", "A fit holds at most one copy of X, beside its vectors", grown["copies"].max(), high=1.05),
+        Claim("columns", "10 times the columns take at most 12 times as long (worst)", tenfold.max(), high=12),
+    ]
+    if (psutil.cpu_count() or 1) > 1:
+        gain = "two_thread_speedup"
+        wide = grown.loc[grown["n_features"] == 100_000, gain].min()
+        claims += [
+            Claim("threads", "Two threads speed up a large dense step (least gain)", large[gain].min(), low=1.4),
+            Claim("small", "Threads do not slow a small one (least gain)", small[gain].min(), low=0.9),
+            Claim("wide threads", "Two threads speed up every wide fit (least gain)", wide, low=1),
+        ]
+    return claims
+
+
+STUDY = Study(
+    "Cost of the dense step, threads and memory",
+    _cells,
+    _claims,
+    _tables,
+    [
+        Plot(
+            "growth",
+            "Time of a fit at 500 rows. A line that rises one decade has cost linear in the columns.",
+            *("line", "n_features", "seconds"),
+            where="part == 'growth'",
+            log="xy",
+        )
+    ],
+    "passes is a step's time over that of one BLAS product X @ w on one thread; copies is a fit's peak "
+    "allocation over the size of X. Run it with one job, on an idle machine.",
+)
