@@ -2,7 +2,7 @@
 
 import typer
 
-from sparsebench.cli import compare, listing, run
+from sparsebench.cli import check, compare, listing, run
 from sparsebench.cli.output import with_plain_errors
 
 app = typer.Typer(
@@ -13,10 +13,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _name, _command in {
-    "run": run.run,
-    "compare": compare.compare,
-    "report": run.report,
-    "list": listing.listing,
-}.items():
-    app.command(_name)(with_plain_errors(_command))
+for _command in (run.run, compare.compare, check.check, run.report):
+    app.command()(with_plain_errors(_command))
+app.command("list")(listing.listing)

@@ -42,7 +42,9 @@ def run(
             with progress(name) as update:
                 outcome = run_study(name, study, out, finished, options, update)
             for title, table in outcome.tables.items():
-                print_table(table, title=f"{name}: {title}")
+                keys = list(table.columns[: table.columns.get_loc("solver")]) if title == "solvers" else []
+                for group, part in table.groupby(keys, sort=False, dropna=False) if keys else [((title,), table)]:
+                    print_table(part.drop(columns=keys), title=f"{name}: {', '.join(map(str, group))}")
             if len(outcome.claims):
                 print_table(outcome.claims.drop(columns="study"), title=f"{name}: claims")
             status = max(status, outcome.exit_status)

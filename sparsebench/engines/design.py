@@ -10,7 +10,7 @@ from sparsebench.common import Array, Matrix
 from sparsebench.engines.threads import over_range
 from sparsebench.kernels import passes
 
-CHUNK = 1 << 19  # entries in a temporary that should stay in cache
+CHUNK = 1 << 17  # entries in a temporary that should stay in cache
 
 
 def read_only(array: Array) -> Array:

@@ -21,17 +21,17 @@ class Fold:
         place = np.full(design.X.shape[0], -1)
         place[design.rows] = np.arange(design.rows.size)
         train, test = (design.rows, design.rows[:0]) if split is None else split
-        self.train, self.test = (rows[rows >= 0] for rows in (place[train], place[test]))
-        counts = np.bincount(self.train, minlength=design.rows.size)
+        train, self.test = (rows[rows >= 0] for rows in (place[train], place[test]))
+        counts = np.bincount(train, minlength=design.rows.size)
         self._complementary = bool(np.all(counts + np.bincount(self.test, minlength=counts.size) == 1))
-        self._ends = np.array([design.target, design.root])
         self.weight = float(counts @ design.root**2)
-        self._counts = counts / self.weight
+        self._counts = counts.astype(np.min_scalar_type(counts.max()))
         self._test_weight = float(design.root[self.test] @ design.root[self.test])
 
     def _moments(self, rows: Array) -> Array:
         """All products, over these rows, of the own columns, y, and the constant."""
-        block, p, ends = self.shared.block, self.own.size, self._ends[:, rows]
+        block, p, design = self.shared.block, self.own.size, self.shared.design
+        ends = np.array([design.target[rows], design.root[rows]])
         if self.shared.design.is_sparse:
             part = block[self.own][:, rows]
             return _bordered((part @ part.T).toarray(), ends @ part.T, ends)
@@ -52,7 +52,7 @@ class Fold:
             index = np.append(self.own, [-2, -1])
             moments = whole.take(index, axis=0).take(index, axis=1) - self._held_out
         else:
-            moments = self._moments(self.train)
+            moments = self._moments(np.repeat(np.arange(self._counts.size), self._counts))
         moments /= self.weight
         self._means = moments[-1, :-1] * self.shared.design.fit_intercept
         centred = moments[:-1, :-1] - np.outer(self._means, self._means)
@@ -69,8 +69,8 @@ class Fold:
     def training_part(self, residual: Array) -> Array:
         """The vector whose product with a column is their covariance over the training rows."""
         design = self.shared.design
-        residual = residual * self._counts
-        return residual - design.fit_intercept * (residual @ design.root) * self._counts * design.root
+        share = self._counts / self.weight
+        return share * (residual - design.fit_intercept * ((residual * share) @ design.root) * design.root)
 
 
 def whole_moments(shared: WorkingSet) -> Array:

@@ -15,6 +15,7 @@ from sparsebench.engines.lasso_subproblem import Subproblem
 from sparsebench.engines.working_set import gram_limit, largest, whole_gram
 from sparsebench.kernels.lasso import full_gap
 
+_FEW = 40  # columns so few that an exact solution costs nothing more than a rough one
 _BATCH = 12  # penalties solved between passes
 
 
@@ -49,8 +50,8 @@ class LassoSolver:
         self._alphas, self._sub = alphas, Subproblem(design, self.positive, min(count, 2 * _BATCH))
         self._gaps, self._n_iter = np.zeros(count), np.zeros(count, int)
         affordable = d <= min(gram_limit(design), design.rows.size) and d * d <= design.entries
-        cheaper = d <= 32 + 12 * (count - 1)  # than the checks would be
-        columns, coefs = self._on_whole_gram(w) if affordable and cheaper else self._on_working_set(w)
+        cheaper = d <= _FEW + 12 * (count - 1)  # than the checks would be
+        columns, coefs = self._on_whole_gram(w) if d <= _FEW or (affordable and cheaper) else self._on_working_set(w)
         return LassoPath(columns, coefs, self._gaps, self._n_iter, self.tol)
 
     def _on_whole_gram(self, w: Array) -> tuple[Array, Array]:
@@ -58,6 +59,9 @@ class LassoSolver:
         coefs = np.empty((len(self._alphas), w.size))
         for i, alpha in enumerate(self._alphas):
             self._n_iter[i], self._gaps[i] = self._sub.solve(alpha, self.tol, self.max_iter)
+            if w.size <= _FEW:
+                spare = min(self.max_iter - self._n_iter[i], 10)
+                self._gaps[i] = self._sub.solve(alpha, 1e-13 * self.design.null, spare)[1]
             coefs[i] = w
         return np.arange(w.size), coefs
 

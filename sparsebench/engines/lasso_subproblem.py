@@ -59,16 +59,18 @@ class Subproblem:
             if gap <= tol or taken == max_iter:
                 return taken, gap
             self._slow = True
-            if not isinstance(self._view, GramView) and self._gram_pays():
+            if not isinstance(self._view, GramView) and self._gram_pays(urgent=3 * taken > max_iter):
                 self._view = self._gram_view()
 
-    def _gram_pays(self) -> bool:
+    def _gram_pays(self, urgent: bool = False) -> bool:
         p, known, entries = self.set.size, self.set.multiplied, self.set.block.size
         if p > gram_limit(self.design):
             return False
+        if urgent:
+            return True
         spent = self._spent if self._n_alphas > 1 else self._slow * self._spent / 2
         if self.design.is_sparse:  # the Gram matrix is dense all the same, and so is its factor
-            return p**3 / 12 + 20 * p * p * self._n_alphas <= spent
+            return min(np.count_nonzero(self.w), self.design.rows.size) ** 3 / 6 + 20 * p * p * self._n_alphas <= spent
         cost = (p - known * known / p) * entries / (2 * _BLAS_ADVANTAGE)
         return cost <= spent + (8 * self._n_alphas - 4) * entries
 

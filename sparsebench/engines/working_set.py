@@ -25,7 +25,7 @@ def gram_limit(design: Design) -> int:
 
 
 def _chunks(n_rows: int, width: int) -> list[slice]:
-    return [slice(*part) for part in ranges(n_rows, -(-n_rows // max(CHUNK // max(width, 1), 256)))]
+    return [slice(*part) for part in ranges(n_rows, -(-n_rows // max(CHUNK // max(width, 1), 1024)))]
 
 
 def whole_gram(design: Design) -> Array:

@@ -29,10 +29,14 @@ def winners(table: pd.DataFrame) -> list[str]:
         if not others:
             return f"{solver}, with {heading(measure)} {show(error[solver])} in {show(seconds[solver])} s."
         ratios = [
-            f"{show(error[solver] / error[name])}x the {heading(measure)} of {name} "
-            f"in {show(seconds[solver] / seconds[name])}x its time"
+            f"against {name}, {_times(error[solver] / error[name], 'lower', 'higher')} {heading(measure)} "
+            f"and {_times(seconds[solver] / seconds[name], 'faster', 'slower')}"
             for name in others
         ]
-        return f"{solver}, with {', and '.join(ratios)}."
+        return f"{solver} ({'; '.join(ratios)})."
 
     return [f"Lowest error: {versus(error.idxmin())}", f"Least time: {versus(seconds.idxmin())}"]
+
+
+def _times(ratio: float, below: str, above: str) -> str:
+    return f"{show(1 / ratio)}x {below}" if ratio < 1 else f"{show(ratio)}x {above}"

@@ -83,3 +83,5 @@ def _draw_panel(plot: dict[str, Any], rows: pd.DataFrame, order: list[Any], axes
                 **common, **({"estimator": None, "units": plot["unit"], "lw": 1} if kind == "paths" else style)
             )
             axes.lines[-1].set_gid(show(level))
+    if not pd.api.types.is_numeric_dtype(rows[x]):
+        axes.tick_params("x", labelrotation=60)

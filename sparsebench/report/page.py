@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader
 from sparsebench.harness.store import MANIFEST, read_manifest, read_table, write_atomically
 from sparsebench.report.answer import winners
 from sparsebench.report.figures import draw, solver_order
+from sparsebench.report.history import ENTRY, find_history, read_history
 from sparsebench.report.tables import export, ratio_baseline, readable
 
 _EXPORTS = {"csv": "csv", "json": "json", "markdown": "md", "latex": "tex"}
@@ -27,7 +28,7 @@ def _table(title: str, stem: str, table: pd.DataFrame) -> dict[str, Any]:
 
 
 def _figures(folder: Path, name: str, plots: list[Any], rows: pd.DataFrame, solvers: list[str]) -> list[Any]:
-    (folder / "figures").mkdir(exist_ok=True)
+    (folder / "figures").mkdir(parents=True, exist_ok=True)
     figures = []
     for plot in plots:
         stem = folder / "figures" / f"{name}-{plot['name']}"
@@ -38,13 +39,17 @@ def _figures(folder: Path, name: str, plots: list[Any], rows: pd.DataFrame, solv
 
 
 def write_report(folder: Path) -> Path:
-    """Draw every stored study's figures, and write `report.html` beside them."""
+    """Draw every stored study's figures, and asv's history if it is near, and write `report.html` beside them."""
     studies = read_manifest(folder)
-    if not studies:
+    history = find_history(folder)
+    if not studies and not history:
         raise ValueError(f"{folder} holds no results: there is no {MANIFEST}. Make some with `sparsebench run`.")
     rows = {name: read_table(folder / entry["rows"]) for name, entry in studies.items()}
+    if history:
+        studies["asv-history"], rows["asv-history"] = ENTRY | {"tables": {}}, read_history(history)
     solvers = solver_order(name for table in rows.values() for name in table.get("solver", pd.Series()).dropna())
-    claims = read_table(folder / "claims.csv")
+    judged = folder / "claims.csv"
+    claims = read_table(judged) if judged.exists() else pd.DataFrame(columns=["study", "verdict"])
     sections = []
     for name, entry in studies.items():
         tables = {title: read_table(folder / file) for title, file in entry["tables"].items()}

@@ -51,9 +51,10 @@ def controls(n: int, d: int, seed: int) -> list[Row]:
     ones = make_problem(n, d, 5, design="rademacher", random_state=seed)
     path = literal(ones, "constant", int(120 * np.sqrt(n)), store_path=True).fit(ones.X, ones.y)
     leaked = np.abs(path.coef_path_[:, ones.coef == 0]).max(axis=1) > ones.noise_floor / 100
+    validated = holdout_descent(ones, "constant")
     steps = {
         "five ones": steps_to_target(ones, "constant"),
-        "five ones, validation stop": holdout_descent(ones, "constant").best_iter_,
+        "five ones, validation stop": validated.path_iter_[validated.loss_path_.argmin()],
         "five ones, noise enters": first_step(path, leaked),
     }
     rows += [{"setting": setting, "solver": CONSTANT, "n_iter": value} for setting, value in steps.items()]

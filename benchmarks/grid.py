@@ -1,0 +1,21 @@
+"""The headline solvers, scikit-learn's among them, by design and number of rows."""
+
+from sparsebench import SOLVERS
+
+from .common import _Fit, prepared
+
+
+class Headline(_Fit):
+    param_names = ["solver", "design", "n_samples"]
+    params = [
+        [name for name, solver in SOLVERS.items() if solver.headline and not solver.oracle],
+        ["gaussian", "toeplitz", "equicorrelated"],
+        [100, 200],
+    ]
+    repeat = (1, 10, 0.2)
+
+    def setup(self, solver, design, n_samples):
+        self.model, self.X, self.y, self.truth = prepared(solver, n_samples, 1000, 5, design)
+
+    def peakmem_fit(self, *params):
+        self.model.fit(self.X, self.y)

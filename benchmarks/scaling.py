@@ -1,0 +1,29 @@
+"""The scaling claim: iterations and seconds to the minimax error, for both schedules, as n grows."""
+
+from itertools import product
+
+from sparsebench import make_problem, time_to_target
+
+from .common import finite
+
+
+class ToTarget:
+    version = "1"
+    timeout = 300
+    param_names = ["solver", "n_samples"]
+    params = [["hadamard-constant", "hadamard-increasing", "lasso", "sklearn-lasso"], [250, 1000, 4000]]
+
+    def setup_cache(self):
+        problems = {
+            n: make_problem(n, 200, 5, design="rademacher", signal="spike", amplitude=16) for n in self.params[1]
+        }
+        return {(solver, n): tuple(time_to_target(problems[n], solver)) for solver, n in product(*self.params)}
+
+    def track_n_iter(self, hits, solver, n_samples):
+        return finite(hits[solver, n_samples][0])
+
+    def track_seconds(self, hits, solver, n_samples):
+        return finite(hits[solver, n_samples][1])
+
+    track_n_iter.unit = "iterations"
+    track_seconds.unit = "seconds"

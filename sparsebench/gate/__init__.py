@@ -1,0 +1,1 @@
+"""The regression gate: it measures two commits with asv, and judges the result files."""

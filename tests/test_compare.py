@@ -1,0 +1,128 @@
+import io
+import json
+import os
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from sparsebench import SOLVERS, compare, make_problem, time_to_target
+from sparsebench.harness import metrics
+from sparsebench.harness.solvers import Solver, resolve_solvers
+
+PROBLEM = make_problem(60, 40, 3)
+SMALL = ("-n", 60, "-d", 40, "-k", 3, "--seeds", 1)
+
+
+class Faulty(RegressorMixin, BaseEstimator):
+    def __init__(self, fault):
+        self.fault = fault
+
+    def fit(self, X, y):
+        X[:] = y[:] = 0
+        {"raise": lambda: 1 / 0, "hang": lambda: time.sleep(600), "crash": lambda: os._exit(1)}.get(self.fault, int)()
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), np.nan)
+
+
+def test_a_problem_is_scored_against_its_truth():
+    table = compare(PROBLEM, solvers=[Ridge(), "sklearn-lasso", "lasso", "oracle-least-squares"]).set_index("solver")
+    ridge, (X, y) = Ridge().fit(PROBLEM.X, PROBLEM.y), PROBLEM.test_rows()
+    assert table.loc["Ridge", "squared_error"] == pytest.approx(np.sum((ridge.coef_ - PROBLEM.coef) ** 2))
+    assert table.loc["Ridge", "test_mse"] == pytest.approx(np.mean((ridge.predict(X) - y) ** 2))
+    assert table.loc["lasso", "squared_error_vs_lasso"] == pytest.approx(1, abs=1e-3)
+    assert table.loc["oracle-least-squares", "support_f1"] == 1
+    assert table["status"].eq("ok").all()
+
+
+def test_data_is_scaled_inside_each_fold():
+    X = PROBLEM.X * np.geomspace(0.01, 100, 40)
+    table = compare(X, PROBLEM.y, solvers={"mine": Ridge(5), "oracle": "oracle-least-squares"})
+    pipeline, folds = make_pipeline(StandardScaler(), Ridge(5)), KFold(5, shuffle=True, random_state=0)
+    expected = -cross_val_score(pipeline, X, PROBLEM.y, cv=folds, scoring="neg_mean_squared_error").mean()
+    assert table.loc[0, "test_mse"] == pytest.approx(expected)
+    assert table.loc[1, "status"] == "skipped: the true support is not known"
+
+
+def test_a_faulty_solver_is_a_row_and_harms_no_other():
+    missing = Solver("absent", "no_such_package:Model")
+    table = compare(PROBLEM, solvers=[Faulty("raise"), Faulty("nan"), missing, Ridge()])
+    assert table["solver"].tolist() == ["Faulty", "Faulty (2)", "absent", "Ridge"]
+    for status, words in zip(table["status"], ["ZeroDivisionError", "NaN", "not installed", "ok"], strict=True):
+        assert words in status
+    assert table.loc[3, "test_mse"] == compare(PROBLEM, solvers=[Ridge()]).loc[0, "test_mse"]
+
+
+def test_a_time_limit_stops_a_hang_and_survives_a_crash(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.path.dirname(__file__))
+    table = compare(PROBLEM, solvers=[Faulty("hang"), Faulty("crash"), Ridge()], timeout=3)
+    assert table["status"].tolist() == ["timed out: over 3 s", "failed: its process crashed", "ok"]
+
+
+@pytest.mark.parametrize("name", [name for name, solver in SOLVERS.items() if not solver.ours and name != "mean"])
+def test_a_peer_fits_or_is_skipped_with_its_reason(name):
+    row = compare(PROBLEM, solvers=name).iloc[0]
+    assert "is not installed" in row["status"] or row["squared_error"] < 2
+
+
+def test_solvers_can_be_spelt_with_parameters():
+    solvers = resolve_solvers("lasso, sklearn.linear_model:RidgeCV(alphas=(1, 2), cv=3),mean")
+    assert [solver.name for solver in solvers] == ["lasso", "RidgeCV(alphas=(1, 2), cv=3)", "mean"]
+    assert solvers[1].make().alphas == (1, 2)
+
+
+def test_support_score():
+    assert metrics.support_f1(np.array([1, 0.3, 0.01, 0]), np.array([1, 0, 1, 0]), noise_floor=0.2) == 0.5
+
+
+def test_the_hitting_time_follows_the_timing_law():
+    problem = make_problem(1000, 100, 5, design="rademacher", signal="spike", amplitude=16)
+    small = 4 * problem.noise_floor
+    law = 2.5 * (16 * 4 / 3) / small * np.log(small / 1e-24)
+    constant, increasing = (time_to_target(problem, f"hadamard-{s}").n_iter for s in ("constant", "increasing"))
+    assert 0.9 * law < constant < 1.4 * law
+    assert increasing < constant / 3
+    assert time_to_target(problem, "lasso").n_iter < 10
+
+
+def test_command_line_formats(cli):
+    def output(form):
+        result = cli("compare", *SMALL, "--solvers", "lasso,sklearn-lasso", "--format", form)
+        assert result.exit_code == 0
+        return result.stdout
+
+    assert pd.read_csv(io.StringIO(output("csv")))["solver"].tolist() == ["lasso", "sklearn-lasso"]
+    assert json.loads(output("json"))[1]["seconds_vs_lasso"] == 1
+    assert output("markdown").startswith("| solver")
+    assert r"\begin{tabular}" in output("latex")
+    assert "(1x)" in output("table")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("compare", "-d", 5, "-k", 6), "cannot exceed"),
+        (("compare", "--solvers", "laso"), "Did you mean 'lasso'"),
+        (("compare", "--solvers", "nowhere:Model"), "No module named 'nowhere'"),
+        (("compare", "-n", 10**7, "-d", 10**7), "GB of memory"),
+        (("run", "scalling"), "Did you mean 'scaling'"),
+        (("report", "nowhere"), "holds no results"),
+    ],
+)
+def test_impossible_arguments_get_one_line_and_status_2(cli, arguments, message):
+    result = cli(*arguments)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert message in result.stderr
+
+
+def test_list(cli):
+    listed = cli("list").stdout
+    assert all(name in listed for name in [*SOLVERS, "equicorrelated", "geometric", "scaling"])

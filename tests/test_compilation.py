@@ -1,0 +1,49 @@
+"""The disk cache, and what an import loads. Each case is a new process."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import sparsebench
+
+PROBE = """
+import numpy as np
+from sparsebench.kernels.gradients import GramLoss, evaluate
+value = evaluate(GramLoss(np.eye(1), np.zeros(1), 0.0), np.ones(1), np.empty(1))
+print(value, sum(evaluate.stats.cache_hits.values()))
+"""
+
+
+def python(code, folder=None, **environment):
+    inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, cwd=folder, env=inherited | environment, text=True).split()
+
+
+def copy_package(folder):
+    shutil.copytree(
+        Path(sparsebench.__file__).parent, folder / "sparsebench", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    return folder / "sparsebench" / "kernels"
+
+
+def test_the_cache_is_used_and_notices_an_edit_in_another_file(tmp_path):
+    vectors = copy_package(tmp_path) / "vectors.py"
+    assert python(PROBE, tmp_path) == ["1.0", "0"]
+    assert python(PROBE, tmp_path) == ["1.0", "1"]
+    vectors.write_text(vectors.read_text().replace("total += a[i] * b[i]", "total += 2 * a[i] * b[i]"))
+    assert python(PROBE, tmp_path) == ["2.0", "0"]
+
+
+def test_it_runs_where_no_cache_can_be_written(tmp_path):
+    blocked = copy_package(tmp_path) / "__pycache__"
+    blocked.write_text("a file, so that no folder can be made here")
+    assert python(PROBE, tmp_path, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["1.0", "0"]
+
+
+def test_imports_are_lazy():
+    loaded = "import sys; print(*{'numba', 'seaborn', 'matplotlib'} & set(sys.modules))"
+    assert python(f"import sparsebench.cli; {loaded}") == []
+    assert python(f"from sparsebench import HadamardGDCV; {loaded}") == ["numba"]

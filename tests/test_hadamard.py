@@ -1,0 +1,155 @@
+import naive
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
+
+from sparsebench import HadamardGD, estimate_w_max, make_problem
+from sparsebench.engines import descent, watched
+from sparsebench.kernels.hadamard import HadamardRule
+
+
+def literal(schedule, alpha, eta, steps, engine="dense"):
+    return HadamardGD(schedule, alpha, eta, steps, False, engine, False, False, record_every=1, store_path=True)
+
+
+@pytest.fixture(scope="module")
+def problem():
+    return make_problem(61, 90, 4, signal="geometric", amplitude=4, noise=0.1)
+
+
+@pytest.mark.parametrize("engine", ["dense", "auto"])
+@pytest.mark.parametrize("schedule", ["constant", "increasing"])
+def test_it_is_the_recursion_to_the_letter(problem, schedule, engine):
+    model = literal(schedule, 1e-4, 0.01, 650, engine).fit(problem.X, problem.y)
+    expected = naive.hadamard_path(problem.X, problem.y, 1e-4, 0.01, 650, schedule == "increasing")
+    assert_allclose(model.coef_path_, expected, atol=1e-9)
+    assert_array_equal(model.coef_, model.coef_path_[-1])
+    assert model.n_iter_ == 650
+    assert np.abs(model.coef_).max() > 3
+
+
+def test_a_step_is_minus_eta_times_the_gradient_in_the_factors(problem):
+    X, y, rng = problem.X, problem.y, np.random.default_rng(0)
+    u, v = rng.random((2, 90))
+    rule, w = HadamardRule(u.copy(), v.copy(), np.ones(90), 1.0, 10, 0), u * u - v * v
+    g = X.T @ (X @ w - y) / len(y)
+    rule.update(g, w, 1e-3, 1)
+
+    def slope(du, dv):
+        ahead, behind = (np.mean((X @ ((u + h * du) ** 2 - (v + h * dv) ** 2) - y) ** 2) for h in (1e-6, -1e-6))
+        return (ahead - behind) / 2e-6
+
+    assert_allclose(rule.u - u, [-1e-3 * slope(e, 0) for e in np.eye(90)], atol=1e-9)
+    assert_allclose(rule.v - v, [-1e-3 * slope(0, e) for e in np.eye(90)], atol=1e-9)
+    assert_allclose(rule.u * rule.v, u * v * (1 - (4e-3 * g) ** 2))
+
+
+@pytest.mark.parametrize(("size", "alpha", "step"), [(1, 1e-6, 76), (0.1, 1e-12, 1337)])
+def test_orthogonal_columns_follow_the_timing_law(size, alpha, step):
+    X = linalg.hadamard(4).astype(float)
+    path = literal("constant", alpha, 0.05, 1400).fit(X, size * X[:, 1]).coef_path_
+    assert np.argmax(path[:, 1] > size / 2) == step
+
+
+@pytest.mark.parametrize("schedule", ["constant", "increasing"])
+def test_negating_y_negates_the_path(problem, schedule):
+    up, down = (literal(schedule, 1e-4, 0.01, 500).fit(problem.X, y).coef_path_ for y in (problem.y, -problem.y))
+    assert_array_equal(up, -down)
+
+
+def test_scaling_y_scales_the_path(problem):
+    path = literal("constant", 1e-4, 0.01, 300).fit(problem.X, problem.y).coef_path_
+    scaled = literal("constant", 3e-4, 0.01 / 9, 300).fit(problem.X, 9 * problem.y).coef_path_
+    assert_allclose(scaled, 9 * path, atol=1e-10)
+
+
+def test_the_schedules_agree_for_two_phases(problem):
+    constant, increasing = (literal(s, 1e-4, 0.01, 202).fit(problem.X, problem.y) for s in ("constant", "increasing"))
+    assert_array_equal(constant.coef_path_[:201], increasing.coef_path_[:201])
+    assert not np.array_equal(constant.coef_, increasing.coef_)
+
+
+def test_multipliers_double_up_to_their_cap():
+    rule = HadamardRule(np.array([1e-9, 1]), np.array([1e-9, 1e-9]), np.ones(2), 1.0, 3, 4)
+    rates = [rule.update(np.zeros(2), np.zeros(2), 0.1, t) for t in range(1, 30)]
+    assert rule.multiplier.tolist() == [16, 1]
+    assert rates[:10] == [1] * 6 + [2] * 3 + [4]
+
+
+def test_w_max_is_within_a_factor_of_two():
+    problem = make_problem(500, 1000, 7, design="rademacher", signal="geometric", amplitude=64)
+    assert 64 <= estimate_w_max(problem.X, problem.y) < 128
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_engines_give_the_same_iterates(seed):
+    rng = np.random.default_rng(seed)
+    design = ["gaussian", "toeplitz", "equicorrelated", "blocks", "sparse"][seed % 5]
+    problem = make_problem(
+        *(int(rng.integers(*limits)) for limits in [(120, 260), (600, 1200), (1, 7)]),
+        design=design,
+        density=0.3 if design == "sparse" else None,
+        signal=rng.choice(["equal", "geometric"]),
+        signs=rng.choice(["mixed", "positive"]),
+        noise=rng.choice([0.1, 1]),
+        random_state=seed,
+    )
+    options = {"schedule": rng.choice(["constant", "increasing"]), "store_path": True}
+    if seed % 4 == 0:
+        options |= {"early_stopping": False, "max_iter": int(rng.integers(20, 700))}
+    dense, auto = (HadamardGD(engine=e, **options).fit(problem.X, problem.y) for e in ("dense", "auto"))
+    assert_allclose(auto.coef_, dense.coef_, atol=1e-4 * np.abs(dense.coef_).max())
+    assert_allclose(auto.coef_path_, dense.coef_path_, atol=1e-4 * np.abs(dense.coef_path_).max())
+
+
+def test_a_coordinate_that_rises_and_falls_is_watched(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2000))
+    X[:, 2] = X[:, 0] + X[:, 1] + X[:, 3]  # a decoy that correlates with y until columns 0 and 1 are fitted
+    X[:, 2] /= 3**0.5
+    y = X[:, 0] + X[:, 1]
+    dense = literal("constant", 1e-12, 0.04, 400).fit(X, y).coef_path_
+    assert dense[:, 2].max() > 0.1 > 10 * dense[-1, 2] or dense[:, 2].max() > 5 * dense[-1, 2]
+    monkeypatch.setattr(watched, "_FIRST", 1)
+    monkeypatch.setattr(watched, "descend_dense", None)
+    assert_allclose(literal("constant", 1e-12, 0.04, 400, "auto").fit(X, y).coef_path_, dense, atol=1e-5)
+
+
+@pytest.mark.parametrize("signs", ["mixed", "positive"])
+@pytest.mark.parametrize("schedule", ["constant", "increasing"])
+def test_defaults_are_stable_on_correlated_unscaled_columns(schedule, signs):
+    problem = make_problem(300, 200, 15, design="equicorrelated", correlation=0.8, signs=signs)
+    units = np.geomspace(1e-4, 1e4, 200)
+    model = HadamardGD(schedule).fit(problem.X * units + 1000, problem.y)
+    assert np.sum((model.coef_ * units - problem.coef) ** 2) < 0.25 * 15
+    unstopped = HadamardGD(schedule, max_iter=3000, early_stopping=False).fit(problem.X, problem.y)
+    assert np.diff(unstopped.loss_path_).max() <= 1e-9
+
+
+def test_a_fixed_step_that_diverges_warns_and_keeps_the_best_iterate():
+    problem = make_problem(200, 100, 20, design="equicorrelated", signs="positive")
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        model = literal("constant", 1e-6, 0.2, 500).fit(problem.X, problem.y)
+    assert np.mean((model.predict(problem.X) - problem.y) ** 2) == pytest.approx(model.loss_path_.min())
+
+
+@pytest.mark.parametrize("cv", [None, 4])
+def test_early_stopping_waits_through_plateaus_and_reaches_the_minimax_error(cv):
+    problem = make_problem(400, 800, 7, signal="geometric", amplitude=64)
+    model = HadamardGD(cv=cv).fit(problem.X, problem.y)
+    assert np.sum((model.coef_ - problem.coef) ** 2) < problem.minimax_error
+    assert model.loss_path_[model.path_iter_ == model.best_iter_] == pytest.approx(model.loss_path_.min(), rel=1e-5)
+
+
+def test_running_out_of_steps_warns_once(problem):
+    with pytest.warns(ConvergenceWarning, match="Raise max_iter") as caught:
+        HadamardGD(max_iter=50, cv=3).fit(problem.X, problem.y)
+    assert len(caught) == 1
+
+
+def test_threads_give_the_same_descent(problem, monkeypatch):
+    alone = HadamardGD(engine="dense").fit(problem.X, problem.y)
+    monkeypatch.setattr(descent, "thread_count", lambda entries: 3)
+    assert_allclose(HadamardGD(engine="dense").fit(problem.X, problem.y).coef_, alone.coef_, atol=1e-9)
