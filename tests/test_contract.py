@@ -171,9 +171,9 @@ def test_memory_stays_within_one_dense_copy(model, shape, options, dtype):
 def test_nan_and_infinity_are_refused(model, layout, bad):
     spoilt = X.copy()
     spoilt[79, 149] = bad
-    with pytest.raises(ValueError, match="X contains (NaN|infinity)"):
+    with pytest.raises(ValueError, match=r"X contains (NaN|infinity)"):
         model.fit(layout(spoilt), Y)
-    with pytest.raises(ValueError, match="y contains (NaN|infinity)"):
+    with pytest.raises(ValueError, match=r"y contains (NaN|infinity)"):
         model.fit(layout(X), np.append(Y[1:], bad))
 
 

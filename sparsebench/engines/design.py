@@ -30,7 +30,7 @@ class Design:
 
     def __init__(self, X: Matrix, y: Array, weight: Array, fit_intercept: bool, standardize: bool) -> None:
         self.is_sparse = sparse.issparse(X)
-        self.X = X if self.is_sparse else read_only(X)
+        self.X: Matrix = X if self.is_sparse else read_only(X)
         self.y, self.fit_intercept = y, fit_intercept
         self.n_features = X.shape[1]
         self.entries = X.size

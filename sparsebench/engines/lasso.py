@@ -87,7 +87,7 @@ class LassoSolver:
             if done == count:
                 return sub.set.columns, np.array([_padded(w, sub.set.size) for w in solutions])
 
-            wanted = np.count_nonzero(nearness > 0.95) if done < batch.stop else 0
+            wanted = int(np.count_nonzero(nearness > 0.95)) if done < batch.stop else 0
             room, entered = max(least, sub.set.size), np.count_nonzero((sub.w != 0) & (first == 0))
             if count > 1:  # expect as many to enter in the next batch as did in this one
                 wanted += int((1.2 * entered + 16) * (done - batch.start) / len(batch))

@@ -70,7 +70,7 @@ class Subproblem:
             return True
         spent = self._spent if self._n_alphas > 1 else self._slow * self._spent / 2
         if self.design.is_sparse:  # the Gram matrix is dense all the same, and so is its factor
-            return min(np.count_nonzero(self.w), self.design.rows.size) ** 3 / 6 + 20 * p * p * self._n_alphas <= spent
+            return min(int(np.count_nonzero(self.w)), self.design.rows.size) ** 3 / 6 + 20 * p * p * self._n_alphas <= spent
         cost = (p - known * known / p) * entries / (2 * _BLAS_ADVANTAGE)
         return cost <= spent + (8 * self._n_alphas - 4) * entries
 

@@ -11,7 +11,7 @@ from sparsebench.common import Array
 from sparsebench.engines.design import Design
 from sparsebench.engines.folds import Fold
 
-SOME_EVIDENCE = 5.0  # needed to leave the empty model, or to call a curve rising
+_SOME = 5.0  # needed to leave the empty model, or to call a curve rising
 _DECISIVE = 20.0  # needed to trust a refit when the folds disagree on half its columns
 _TEMPERATURE = 8.0  # evidence that lowers a candidate's weight by a factor of e
 _UNSEEN = 0.1  # standard errors under which a blended coefficient is set to zero
@@ -44,9 +44,9 @@ def choose(folds: list[Fold], traces: list[Candidates], mse: Candidates) -> Choi
     curves = [family.mean(axis=1) + _RESOLUTION * design.null + 1e-300 for family in mse]
     error = min(curve.min() for curve in curves)
     evidence = Candidates(*(design.n_samples * np.log(curve / error) for curve in curves))
-    falling = evidence.averages[-1] < SOME_EVIDENCE
+    falling = bool(evidence.averages[-1] < _SOME)
     w = np.zeros(shared.size)
-    if evidence.refits[0] < min(SOME_EVIDENCE, 0.05 * design.n_samples):
+    if evidence.refits[0] < min(_SOME, 0.05 * design.n_samples):
         return Choice(w, error, True, False, falling)
 
     size = int(np.argmin(evidence.refits + _in_sample(traces[-1].refits, folds[-1], design)))
@@ -54,7 +54,7 @@ def choose(folds: list[Fold], traces: list[Candidates], mse: Candidates) -> Choi
     votes = np.bincount(np.concatenate(supports))
     disputed = np.count_nonzero((votes > 0) & (votes < len(folds)))
     lead = evidence.averages.min() - evidence.refits.min()
-    cramped = size + 3 + 1.5 * disputed > len(mse.refits)
+    cramped = bool(size + 3 + 1.5 * disputed > len(mse.refits))
     if size and lead >= (_DECISIVE * min(disputed / size + 0.5, 3.0) if disputed else 0.0):
         w[folds[-1].own] = traces[-1].refits[size]
         return Choice(w, error, True, not disputed, cramped)

@@ -72,7 +72,7 @@ def _overlooked(watched: WorkingSet, outcome: Outcome, plan: Plan, room: int) ->
     allowed = np.minimum(_NEGLIGIBLE * reference, plan.w_max / (8 * np.maximum(rate, 1)))
     headroom = np.log(np.maximum(allowed, 1e-300)) - np.log(plan.origin) - _SLACK
 
-    checks = _corners(exposure, integrals, watched.gram(), np.sqrt(design.norms.max()), outcome.t == steps)
+    checks = _corners(exposure, integrals, watched.gram(), np.sqrt(design.norms.max()), steps == outcome.t)
     urgency = np.zeros(design.n_features)
     for start in range(0, len(checks), _CHECKS_PER_PASS):
         batch = checks[start : start + _CHECKS_PER_PASS]

@@ -84,12 +84,20 @@ class WorkingSet:
             self.block = sparse.vstack([self.block, block], format="csr") if old else block
         else:
             if new > len(self._room):
-                d = design.n_features  # while it moves, the block is held twice: so move it while small
-                self._room = np.empty((d if 16 * new > d else 4 * new, design.rows.size), design.X.dtype)
-                self._room[:old] = self.block
+                self._make_room(min(2 * new, design.n_features))
             design.copy_columns(columns, self._room[old:new])
             self.block, shift = self._room[:new], np.zeros(columns.size)
         self.columns, self.shift = np.append(self.columns, columns), np.append(self.shift, shift)
+
+    def _make_room(self, capacity: int) -> None:
+        design, shape = self.design, (capacity, self.design.rows.size)
+        if capacity + len(self._room) <= design.n_features:
+            self._room = np.empty(shape, design.X.dtype)
+            self._room[: self.size] = self.block
+        else:  # the old and the new together would outweigh X, so let go first and copy from X again
+            del self.block, self._room
+            self._room = np.empty(shape, design.X.dtype)
+            design.copy_columns(self.columns, self._room[: self.size])
 
     def _pieces(self) -> Any:
         """The dense block in float64, a range of rows at a time if it has to be converted."""

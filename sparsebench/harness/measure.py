@@ -85,7 +85,7 @@ def _fit_and_score(solver: Solver, task: Task, repeats: int) -> Row:
         timing = timed(fit, repeats)
     model = timing.result
     row |= {"seconds": timing.seconds, "compile_seconds": timing.compile_seconds}
-    if np.size(n_iter := getattr(model, "n_iter_", None)) == 1 and n_iter is not None:
+    if (n_iter := getattr(model, "n_iter_", None)) is not None and np.size(n_iter) == 1:
         row["n_iter"] = int(np.ravel(n_iter)[0])
     if task.test:
         predicted = _finite(model.predict(in_order(task.test[0][:, columns], "C")), "predictions")

@@ -11,7 +11,7 @@ from numba.extending import overload, register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
-_OPTIONS: dict[str, Any] = {
+_OPTIONS: Any = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,

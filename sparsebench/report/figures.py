@@ -43,7 +43,7 @@ def draw(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str], stem: Pat
     levels = list(rows[hue].unique())
     with sns.axes_style("whitegrid"), mpl.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure((2 + (5 if width == 1 else 3.4) * width, 3.6 * height), layout="constrained")
-        legend = {}
+        legend: dict[str, Any] = {}
         for place, (title, part) in enumerate(parts, 1):
             axes = figure.add_subplot(height, width, place)
             _draw_panel(plot, part, solvers if hue == "solver" else levels, axes)
@@ -51,7 +51,7 @@ def draw(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str], stem: Pat
             axes.set(xlabel=heading(x), ylabel=heading(y))
             legend |= {line.get_gid(): line for line in [*axes.lines, *axes.collections] if line.get_gid()}
         if len(legend) > 1:
-            figure.legend(legend.values(), legend, loc="outside right upper", frameon=False, title=heading(hue))
+            figure.legend(list(legend.values()), list(legend), loc="outside right upper", frameon=False, title=heading(hue))
         figure.savefig(stem.with_name(f"{stem.name}.png"), dpi=100, metadata={"Software": None})
         figure.savefig(stem.with_name(f"{stem.name}.pdf"), metadata={"Creator": None, "CreationDate": None})
     return True

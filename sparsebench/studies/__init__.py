@@ -18,7 +18,8 @@ def all_studies() -> dict[str, Study]:
 
 def select_studies(names: list[str]) -> dict[str, Study]:
     """The studies with these names. "all" stands for every one, and no name for the default ones."""
-    studies, chosen = all_studies(), {}
+    studies = all_studies()
+    chosen: dict[str, Study] = {}
     for name in names or DEFAULT:
         check_choice("study", name, [*studies, "all"])
         chosen |= studies if name == "all" else {name: studies[name]}
