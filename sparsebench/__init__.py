@@ -7,17 +7,25 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "Boosting": "estimators.boosting",
+    "EarlyStopped": "estimators.early_stopped",
     "HadamardGD": "estimators.hadamard",
     "HadamardGDCV": "estimators.hadamard_cv",
     "Lasso": "estimators.lasso",
     "LassoCV": "estimators.lasso_cv",
+    "MatrixSensing": "estimators.sensing",
+    "MirrorDescent": "estimators.mirror",
+    "ProductGD": "estimators.hadamard",
     "Problem": "problems.generator",
     "SOLVERS": "harness.solvers",
     "compare": "harness.comparison",
     "estimate_w_max": "estimators.hadamard",
+    "lars_path": "estimators.lars",
     "lasso_path": "estimators.lasso",
     "load_diabetes_quadratic": "problems.datasets",
+    "make_matrix_problem": "problems.matrices",
     "make_problem": "problems.generator",
+    "offset_rademacher_complexity": "estimators.rademacher",
     "rip_lower_bound": "problems.isometry",
     "time_to_target": "harness.hitting",
 }

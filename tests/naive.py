@@ -2,6 +2,9 @@
 
 import numpy as np
 
+# The settings under which an early-stopped estimator is its recursion and nothing more.
+PLAIN = {"early_stopping": False, "fit_intercept": False, "standardize": False, "record_every": 1, "store_path": True}
+
 
 def hadamard_path(X, y, alpha, eta, steps, increasing=False):
     """The iterates w_0 ... w_steps of the talk's two algorithms, line by line."""

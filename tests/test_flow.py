@@ -22,7 +22,7 @@ def flow(X, y, times, support):
 def test_it_is_the_limit_of_hadamard_descent():
     problem = make_problem(40, 12, 4, design="toeplitz", signal="geometric", amplitude=2, noise=0.2)
     alpha, eta, steps = 1e-140, 0.01, 80_000
-    descent = HadamardGD("constant", alpha, eta, steps, False, "dense", False, False, record_every=400, store_path=True)
+    descent = HadamardGD("constant", alpha, eta, max_iter=steps, **naive.PLAIN | {"record_every": 400})
     path = descent.fit(problem.X, problem.y).coef_path_[1:]
     times = 4 * eta * descent.path_iter_[1:] / np.log(1 / alpha)
     saddles = flow(problem.X, problem.y, times, 12)[0]

@@ -11,7 +11,7 @@ from sparsebench.kernels.hadamard import HadamardRule
 
 
 def literal(schedule, alpha, eta, steps, engine="dense"):
-    return HadamardGD(schedule, alpha, eta, steps, False, engine, False, False, record_every=1, store_path=True)
+    return HadamardGD(schedule, alpha, eta, max_iter=steps, engine=engine, **naive.PLAIN)
 
 
 @pytest.fixture(scope="module")

@@ -27,15 +27,20 @@ _WORK_PER_CALL = 10**9
 
 
 class Plan(NamedTuple):
-    """One descent. While a coordinate is dormant, its size is at most `origin * exp(8 |x_j' S|)`,
-    where S sums the residuals so far, each times its step's exposure."""
+    """One descent.
 
-    make_rule: Callable[[int], Any]  # a fresh update rule for that many coordinates
+    A rule can be watched if a dormant coordinate stays under `origin * exp(growth * |x_j' S|)`, where S sums
+    the residuals so far, each times its step's exposure. With `growth` at 0 there is no such bound.
+    """
+
+    begin: Callable[[Array], tuple[Any, Array]]  # a fresh rule for these columns, and its first w
     step_size: float
-    origin: float
-    w_max: float
     settings: Settings
-    keep_path: bool
+    w_max: float = 0.0
+    origin: float = 0.0
+    growth: float = 0.0
+    greedy: bool = False  # whether a step moves one coordinate
+    keep_path: bool = False
 
 
 class Outcome(NamedTuple):
@@ -50,23 +55,26 @@ class Outcome(NamedTuple):
     integrals: Array
 
 
-def run_descent(loss: Any, holdout: Any, z: Array, plan: Plan, entries: int, keep_integrals: bool) -> Outcome:
-    """Descend on `loss`, whose gradient at zero is `-z` and reads `entries` numbers."""
+def run_descent(loss: Any, holdout: Any, z: Array, plan: Plan, entries: int, watched: Array | None = None) -> Outcome:
+    """Descend on `loss`, whose gradient at zero is `-z` and reads `entries` numbers.
+
+    If the loss is over some `watched` columns only, the integrals are kept, for bounding the others.
+    """
     d, settings = z.size, plan.settings
-    rule = plan.make_rule(d)
-    run = Run(np.zeros(1, STATE), np.zeros(d), np.zeros(d), np.zeros(d), np.zeros(d), z, np.zeros((4, d)))
+    keep_integrals = watched is not None
+    rule, w = plan.begin(np.arange(d) if watched is None else watched)
+    run = Run(np.zeros(1, STATE), w, np.zeros(d), np.zeros(d), np.zeros(d), z, np.zeros((4, d)))
     state = run.state[0]
     state["eta"], state["loss"], state["best_score"] = plan.step_size, np.inf, np.inf
-    loop = getattr(descend, "py_func", descend) if isinstance(loss, ThreadedLoss) else descend
     room = int(np.clip(_WORK_PER_CALL // ((entries + 10 * d) * settings.record_every), 2, 256))
     logs = []
     while state["status"] == RUNNING:
         state["recorded"] = 0
         log = Log(np.zeros(room, RECORD), np.zeros((room * plan.keep_path, d)), np.zeros((room * keep_integrals, d)))
-        loop(loss, holdout, rule, settings, run, log)
+        compiled_for(loss, descend)(loss, holdout, rule, settings, run, log)
         logs.append([array[: state["recorded"]] for array in log])
     use_best = settings.validated or state["status"] == DIVERGED
-    w, t = (run.best, state["best_t"]) if use_best else (run.w, state["t"])
+    w, t = (run.best, state["best_t"]) if use_best else (run.probe[2], state["t"])
     records, path, integrals = (np.concatenate(arrays) for arrays in zip(*logs, strict=True))
     return Outcome(w, int(t), int(state["t"]), int(state["status"]), records, path, integrals)
 
@@ -90,6 +98,11 @@ class ThreadedLoss:
         return value
 
 
+def compiled_for(loss: Any, kernel: Any) -> Any:
+    """The kernel, or for a threaded loss its uncompiled self, which can call back into Python."""
+    return getattr(kernel, "py_func", kernel) if isinstance(loss, ThreadedLoss) else kernel
+
+
 def whole_loss(design: Design) -> DenseLoss | SparseLoss:
     """The design's loss over all columns. It copies the rows unless X already is what the kernel needs."""
     X, root, d = design.X, design.root, design.n_features
@@ -105,7 +118,8 @@ def whole_loss(design: Design) -> DenseLoss | SparseLoss:
 
 
 @contextmanager
-def _threaded(*losses: Any) -> Iterator[list[Any]]:
+def shared_out(*losses: Any) -> Iterator[list[Any]]:
+    """The losses, threaded if the first is dense and large enough to gain."""
     threads = thread_count(losses[0].X.size) if isinstance(losses[0], DenseLoss) else 1
     if threads == 1:
         yield list(losses)
@@ -116,5 +130,5 @@ def _threaded(*losses: Any) -> Iterator[list[Any]]:
 
 def descend_dense(train: Design, holdout: Design | None, plan: Plan) -> Outcome:
     """The recursion as written, on every coordinate."""
-    with _threaded(*(whole_loss(design) for design in (train, holdout) if design)) as losses:
-        return run_descent(losses[0], losses[-1], train.z, plan, train.entries, keep_integrals=False)
+    with shared_out(*(whole_loss(design) for design in (train, holdout) if design)) as losses:
+        return run_descent(losses[0], losses[-1], train.z, plan, train.entries)

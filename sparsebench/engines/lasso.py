@@ -12,6 +12,7 @@ import numpy as np
 from sparsebench.common import Array
 from sparsebench.engines.design import Design
 from sparsebench.engines.lasso_subproblem import Subproblem
+from sparsebench.engines.threads import own_threads
 from sparsebench.engines.working_set import gram_limit, largest, whole_gram
 from sparsebench.kernels.lasso import full_gap
 
@@ -42,16 +43,24 @@ class LassoSolver:
     max_iter: int
     positive: bool
     check_every: int = 1
+    method: str = "cd"
 
     def solve(self, alphas: Array, start: Array | None = None) -> LassoPath:
         """The path for decreasing `alphas`; the first begins at `start`."""
         design, d, count = self.design, self.design.n_features, len(alphas)
         w = np.zeros(d) if start is None else start * (design.scale > 0)
-        self._alphas, self._sub = alphas, Subproblem(design, self.positive, min(count, 2 * _BATCH))
+        self._alphas, self._sub = (
+            alphas,
+            Subproblem(design, self.positive, min(count, 2 * _BATCH), self.method == "hoff"),
+        )
         self._gaps, self._n_iter = np.zeros(count), np.zeros(count, int)
         affordable = d <= min(gram_limit(design), design.rows.size) and d * d <= design.entries
         cheaper = d <= _FEW + 12 * (count - 1)  # than the checks would be
-        columns, coefs = self._on_whole_gram(w) if d <= _FEW or (affordable and cheaper) else self._on_working_set(w)
+        if d <= _FEW or (affordable and cheaper):
+            columns, coefs = self._on_whole_gram(w)
+        else:
+            with own_threads(design.entries):
+                columns, coefs = self._on_working_set(w)
         return LassoPath(columns, coefs, self._gaps, self._n_iter, self.tol)
 
     def _on_whole_gram(self, w: Array) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from sparsebench.engines.design import Design
 from sparsebench.engines.working_set import WorkingSet, gram_limit
 from sparsebench.kernels.cholesky import empty_factor
 from sparsebench.kernels.coordinates import DenseView, GramView, SparseView
+from sparsebench.kernels.hoff import solve_by_ridges
 from sparsebench.kernels.lasso import MEMORY, Objective, solve_by_columns, solve_by_gram
 
 _ITERATIONS_PER_CALL = 15  # between looks at the cost, and chances for Ctrl-C
@@ -22,7 +23,8 @@ _BLAS_ADVANTAGE = 4  # multiply-adds of a matrix product in the time of one in a
 class Subproblem:
     """`start` takes up a point `w`, and `solve` improves it. `c` is then the columns times the residual."""
 
-    def __init__(self, design: Design, positive: bool, n_alphas: int) -> None:
+    def __init__(self, design: Design, positive: bool, n_alphas: int, by_ridges: bool) -> None:
+        self._by_ridges = by_ridges  # Hoff's method in place of coordinate descent
         self.design, self.positive, self._n_alphas = design, positive, n_alphas
         self.set = WorkingSet(design)
         self._factor, self._anderson = empty_factor(0), empty_factor(MEMORY)
@@ -49,7 +51,9 @@ class Subproblem:
         objective, taken = self.objective(alpha, tol), 0
         while True:
             budget = int(min(max_iter - taken, _ITERATIONS_PER_CALL))
-            if isinstance(self._view, GramView):
+            if self._by_ridges:
+                used, gap = solve_by_ridges(self._view, objective, self.w, budget, np.empty((2, self.w.size)))
+            elif isinstance(self._view, GramView):
                 used, gap = solve_by_gram(self._view, objective, self.w, budget, self._factor)
             else:
                 used, gap = solve_by_columns(self._view, objective, self.w, self.c, budget, self._anderson)
@@ -65,12 +69,17 @@ class Subproblem:
     def _gram_pays(self, urgent: bool = False) -> bool:
         p, known, entries = self.set.size, self.set.multiplied, self.set.block.size
         if p > gram_limit(self.design):
+            if self._by_ridges:
+                raise ValueError(f"The support is too large for solver='hoff' (over {p:,} candidates). Use 'cd'.")
             return False
-        if urgent:
+        if urgent or self._by_ridges:
             return True
         spent = self._spent if self._n_alphas > 1 else self._slow * self._spent / 2
         if self.design.is_sparse:  # the Gram matrix is dense all the same, and so is its factor
-            return min(int(np.count_nonzero(self.w)), self.design.rows.size) ** 3 / 6 + 20 * p * p * self._n_alphas <= spent
+            return (
+                min(int(np.count_nonzero(self.w)), self.design.rows.size) ** 3 / 6 + 20 * p * p * self._n_alphas
+                <= spent
+            )
         cost = (p - known * known / p) * entries / (2 * _BLAS_ADVANTAGE)
         return cost <= spent + (8 * self._n_alphas - 4) * entries
 

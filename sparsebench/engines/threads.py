@@ -4,14 +4,18 @@ Kernels are serial and release the GIL, and Python threads run them side by side
 layers are not used: one aborts when two Python threads call it, and another kills a forked child.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
+from threading import Lock
 from typing import Any, TypeVar
 
 import numba
 from threadpoolctl import ThreadpoolController
+
+from sparsebench.common import Array
 
 T = TypeVar("T")
 
@@ -24,12 +28,58 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+class _Handover:
+    """While any fit is inside `own_threads`, BLAS runs on one thread and its former limit is ours to use."""
+
+    lock = Lock()
+    fits = 0
+    threads = 1
+    limiter: Any = None
+
+
+def _allowed() -> int:
+    numba_limit = numba.get_num_threads()
+    blas_limits = [_Handover.threads] if _Handover.fits else [pool["num_threads"] for pool in _blas().info()]
+    return int(min([numba_limit, *blas_limits]))
+
+
+@contextmanager
+def own_threads(entries: int) -> Iterator[None]:
+    """For a fit that alternates passes over this many numbers with matrix products.
+
+    After a product BLAS's threads spin for milliseconds, which would take the cores from the next pass.
+    """
+    if thread_count(entries) == 1:
+        yield
+        return
+    with _Handover.lock:
+        if not _Handover.fits:
+            _Handover.threads, _Handover.limiter = _allowed(), _blas().limit(limits=1)
+        _Handover.fits += 1
+    try:
+        yield
+    finally:
+        with _Handover.lock:
+            _Handover.fits -= 1
+            if not _Handover.fits:
+                _Handover.limiter.restore_original_limits()
+
+
+def matrix_product(a: Array, b: Array, out: Array) -> None:
+    """`out += a @ b.T`. Inside `own_threads` the rows of b are shared out, since BLAS will not do it."""
+
+    def part(start: int, stop: int) -> None:
+        out[:, start:stop] += a @ b[start:stop].T
+
+    over_range(part, (), len(b), a.size * len(b) // 8 if _Handover.fits else 0)
+
+
 def thread_count(entries: int) -> int:
     """Threads for a pass over this many numbers, within the limits set for both BLAS and Numba."""
     useful = entries // _ENTRIES_PER_THREAD
     if useful < 2:
         return 1
-    return int(min(useful, numba.get_num_threads(), *(pool["num_threads"] for pool in _blas().info())))
+    return min(useful, _allowed())
 
 
 def ranges(size: int, parts: int) -> list[tuple[int, int]]:

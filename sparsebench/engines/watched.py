@@ -9,10 +9,12 @@ geometrically, so all the runs together cost a small multiple of the last.
 import numpy as np
 
 from sparsebench.common import Array
-from sparsebench.engines.descent import Outcome, Plan, descend_dense, run_descent
+from sparsebench.engines.descent import Outcome, Plan, descend_dense, run_descent, whole_loss
 from sparsebench.engines.design import Design
+from sparsebench.engines.threads import own_threads
 from sparsebench.engines.working_set import WorkingSet, gram_limit, largest, whole_gram
 from sparsebench.kernels.gradients import GramLoss
+from sparsebench.kernels.greedy import cached
 
 _FIRST = 64  # columns watched at the start
 _NEGLIGIBLE = 1e-5  # the most that unwatched coefficients may sum to, as a share of the largest
@@ -22,23 +24,31 @@ _CHECKS_PER_PASS = 6
 
 def descend_watched(train: Design, holdout: Design | None, plan: Plan) -> Outcome:
     """`descend_dense`'s outcome, by whichever way is cheapest."""
-    d, n = train.n_features, train.rows.size
+    d, n, steps = train.n_features, train.rows.size, plan.settings.max_iter
     cost = train.entries * n // train.X.shape[0]  # of a dense step; a watched one costs the set's size squared
-    if d * d < cost / 2 and d < min(gram_limit(train), 4 * plan.settings.max_iter):
-        if d <= 2 * _FIRST or (16 * d < plan.settings.max_iter and d * d < 200 * n):
-            return _descend_tall(train, holdout, plan)
-        fallback, limit = _descend_tall, d // 2
-    else:
-        fallback, limit = descend_dense, min(gram_limit(train), d // 4, plan.settings.max_iter)
-        limit = min(limit, int(np.sqrt(cost / 2)))
-    return _watch(train, holdout, plan, limit) or fallback(train, holdout, plan)
+    tall = d * d < cost / 2 and d < min(gram_limit(train), 4 * steps)
+    if plan.greedy:
+        return _descend_greedy(train, holdout, plan)
+    fallback = _descend_tall if tall else descend_dense
+    limit = d // 2 if tall else min(gram_limit(train), d // 4, steps, int(np.sqrt(cost / 2)))
+    # From a large start every coordinate counts at once.
+    hopeless = not plan.growth or plan.origin * d > 1e-4 * _NEGLIGIBLE * plan.w_max or (tall and d <= 2 * _FIRST)
+    with own_threads(train.entries):
+        outcome = None if hopeless else _watch(train, holdout, plan, limit)
+    return outcome or fallback(train, holdout, plan)
+
+
+def _descend_greedy(train: Design, holdout: Design | None, plan: Plan) -> Outcome:
+    d = train.n_features
+    loss = cached(whole_loss(train), train.z, train.null, min(d, max(train.entries // (4 * d), 32)), train.X.dtype)
+    return run_descent(loss, whole_loss(holdout) if holdout else loss, train.z, plan, train.entries // 10)
 
 
 def _descend_tall(train: Design, holdout: Design | None, plan: Plan) -> Outcome:
     loss = scored = GramLoss(whole_gram(train), train.z, train.null)
     if holdout:
         scored = GramLoss(whole_gram(holdout), holdout.correlate(holdout.target[None])[0], holdout.null)
-    return run_descent(loss, scored, train.z, plan, loss.gram.size, keep_integrals=False)
+    return run_descent(loss, scored, train.z, plan, loss.gram.size)
 
 
 def _watch(train: Design, holdout: Design | None, plan: Plan, limit: int) -> Outcome | None:
@@ -50,7 +60,7 @@ def _watch(train: Design, holdout: Design | None, plan: Plan, limit: int) -> Out
         for each in sets:
             each.add(joining)
         losses = [GramLoss(s.gram(), s.correlate(s.design.target), s.design.null) for s in sets]
-        outcome = run_descent(losses[0], losses[-1], losses[0].z, plan, watched.size**2, keep_integrals=True)
+        outcome = run_descent(losses[0], losses[-1], losses[0].z, plan, watched.size**2, watched.columns)
         joining = _overlooked(watched, outcome, plan, max(min(watched.size, limit - watched.size), 1))
         if not joining.size:
             w, path = np.zeros(train.n_features), np.zeros((len(outcome.path), train.n_features))
@@ -70,14 +80,16 @@ def _overlooked(watched: WorkingSet, outcome: Outcome, plan: Plan, room: int) ->
     # An unwatched coordinate must also stay small enough to keep doubling its step, as the bound assumes.
     rate = np.diff(exposure, prepend=0) / np.maximum(np.diff(steps, prepend=0), 1) / plan.step_size
     allowed = np.minimum(_NEGLIGIBLE * reference, plan.w_max / (8 * np.maximum(rate, 1)))
-    headroom = np.log(np.maximum(allowed, 1e-300)) - np.log(plan.origin) - _SLACK
+    headroom = np.log(np.maximum(allowed, 1e-300)) - np.log(max(plan.origin, 1e-300)) - _SLACK
 
-    checks = _corners(exposure, integrals, watched.gram(), np.sqrt(design.norms.max()), steps == outcome.t)
+    checks = _corners(
+        exposure, integrals, watched.gram(), plan.growth * np.sqrt(design.norms.max()), steps == outcome.t
+    )
     urgency = np.zeros(design.n_features)
     for start in range(0, len(checks), _CHECKS_PER_PASS):
         batch = checks[start : start + _CHECKS_PER_PASS]
         sums = np.outer(exposure[batch], design.target) - watched.fitted(integrals[batch])
-        for check, growth in zip(batch, 8 * np.abs(design.correlate(sums)), strict=True):
+        for check, growth in zip(batch, plan.growth * np.abs(design.correlate(sums)), strict=True):
             growth[watched.columns] = growth[design.scale == 0] = -np.inf
             shares = np.exp(np.minimum(growth - headroom[check], 50))
             if shares.sum() > 1:
@@ -105,7 +117,7 @@ def _corners(exposure: Array, integrals: Array, gram: Array, norm: float, forced
         a, b = (x[low:high] - x[low] - share * (x[high] - x[low]) for x in (integrals, pulled))
         distance = np.einsum("ij,ij->i", a, b)
         worst = int(distance.argmax())
-        if 64 * norm**2 * distance[worst] > _SLACK**2:
+        if norm**2 * distance[worst] > _SLACK**2:
             corners.add(low + worst)
             spans += [(low, low + worst), (low + worst, high)]
     return sorted(corners - {0})

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.design import CHUNK, Design, read_only
-from sparsebench.engines.threads import ranges
+from sparsebench.engines.threads import matrix_product, ranges
 from sparsebench.kernels.passes import combine_rows, products_by_column, whole_batches
 
 
@@ -116,7 +116,7 @@ class WorkingSet:
                 if self.design.is_sparse:
                     grown[old:] = (fresh @ piece.T).toarray()
                 else:
-                    grown[old:, :old] += fresh @ piece[:old].T
+                    matrix_product(fresh, piece[:old], grown[old:, :old])
                     grown[old:, old:] += fresh @ fresh.T
             grown[:old, old:] = grown[old:, :old].T
             self._products = grown

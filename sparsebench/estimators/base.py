@@ -33,7 +33,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         """`X @ coef_ + intercept_`, for X of shape (n_samples, n_features)."""
         check_is_fitted(self, "coef_")
         X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], dtype=FLOATS, reset=False)
-        return X @ self.coef_ + float(self.intercept_)
+        return X @ self.coef_.ravel() + float(self.intercept_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

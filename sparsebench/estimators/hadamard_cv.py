@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sparsebench.common import Matrix
 from sparsebench.engines.flow_cv import cross_validate_flow
+from sparsebench.engines.threads import own_threads
 from sparsebench.estimators.base import LinearRegressor
 
 
@@ -72,7 +73,8 @@ class HadamardGDCV(LinearRegressor):
         """Fit to X of shape (n_samples, n_features) and y of shape (n_samples,). `groups` goes to `cv`."""
         data = self._check(X, y, sample_weight)
         design = data.design(self.fit_intercept, standardize=True)
-        result = cross_validate_flow(design, data.splits(self.cv, groups))
+        with own_threads(design.entries):
+            result = cross_validate_flow(design, data.splits(self.cv, groups))
         self._set_model(design, result.choice.w, result.columns)
         self.support_, self.refitted_ = np.flatnonzero(self.coef_), result.choice.refitted
         self.times_, self.n_iter_ = result.times, result.n_jumps

@@ -13,9 +13,10 @@ from sklearn.utils import check_array
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.design import Design
 from sparsebench.engines.lasso import LassoPath, LassoSolver, pull
+from sparsebench.engines.lasso_methods import BUDGETS, solve_one
 from sparsebench.estimators.base import LinearRegressor
 from sparsebench.estimators.inputs import check_data
-from sparsebench.estimators.parameters import check_parameters
+from sparsebench.estimators.parameters import COUNT, check_parameters, one_of
 
 
 def alpha_grid(design: Design, alphas: int | ArrayLike, eps: float, positive: bool) -> Array:
@@ -118,17 +119,16 @@ class LassoBase(LinearRegressor):
     """The final fit of `Lasso` and `LassoCV`."""
 
     tol: float
-    max_iter: int
     positive: bool
 
     path = staticmethod(lasso_path)
 
-    def _solver(self, design: Design, check_every: int = 1) -> LassoSolver:
-        return LassoSolver(design, gap_tolerance(design, self.tol), self.max_iter, self.positive, check_every)
+    def _solver(self, design: Design, max_iter: int, **options: Any) -> LassoSolver:
+        return LassoSolver(design, gap_tolerance(design, self.tol), max_iter, self.positive, **options)
 
-    def _fit_alpha(self, design: Design, alpha: float, start: Array | None) -> LassoPath:
-        path = self._solver(design).solve(np.array([alpha], float), start)
-        self._set_model(design, path.coefs[0], path.columns)
+    def _fit_alpha(self, solver: LassoSolver, alpha: float, start: Array | None) -> LassoPath:
+        path = solve_one(solver, alpha, start)
+        self._set_model(solver.design, path.coefs[0], path.columns)
         # The check that finds a start to be optimal counts as an iteration.
         self.dual_gap_, self.n_iter_ = float(path.gaps[0]), max(int(path.n_iter[0]), 1)
         return path
@@ -146,14 +146,17 @@ class Lasso(LassoBase):
     ----------
     alpha : float
         The penalty, in the units of X times y. Columns are not standardised.
-    solver : {"cd"}
-        Coordinate descent on a working set, with exact solves on the support.
+    solver : {"cd", "ista", "fista", "hoff", "lars"}
+        "cd" is the one to use: coordinate descent on a working set, with exact solves on the support. The
+        others are there to be compared with it: proximal gradient steps, plain and accelerated; Hoff's
+        alternating ridge regressions, which need alpha > 0 and cannot be `positive`; and the LARS path.
     tol : float
         The fit stops when its duality gap is at most `tol` times the mean square of y, centred if there is
-        an intercept. Values below 1e-13 count as 1e-13.
+        an intercept. The least that counts is 1e-13, or 1e-6 for "ista" and "fista" on float32.
     fit_intercept : bool
-    max_iter : int
-        The most iterations; each is a few sweeps over the working set.
+    max_iter : int, optional
+        The most iterations. For "cd" each is a few sweeps over the working set, and the default is 1000.
+        It is a million for "ista" and "fista", 20,000 for "hoff" and 100,000 for "lars".
     warm_start : bool
         Whether to start from the previous `coef_`.
     positive : bool
@@ -187,7 +190,7 @@ class Lasso(LassoBase):
         tol: float = 1e-4,
         fit_intercept: bool = True,
         *,
-        max_iter: int = 1000,
+        max_iter: int | None = None,
         warm_start: bool = False,
         positive: bool = False,
         precompute: Any = False,
@@ -209,8 +212,12 @@ class Lasso(LassoBase):
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None, check_input: bool = True) -> Self:
         """Fit to X of shape (n_samples, n_features) and y of shape (n_samples,). Input is always checked."""
-        design = self._check(X, y, sample_weight).design(self.fit_intercept, standardize=False)
+        data = self._check(X, y, sample_weight, max_iter=COUNT | one_of(None))
+        if self.solver == "hoff" and (self.positive or self.alpha == 0):
+            raise ValueError("solver='hoff' needs alpha > 0 and positive=False.")
+        design = data.design(self.fit_intercept, standardize=False)
+        solver = self._solver(design, self.max_iter or BUDGETS[self.solver], method=self.solver)
         warm = self.warm_start and hasattr(self, "coef_")
         start = _check_start(self.coef_, design.n_features, self.positive) if warm else None
-        warn_unconverged(self.max_iter, self._fit_alpha(design, self.alpha, start))
+        warn_unconverged(solver.max_iter, self._fit_alpha(solver, self.alpha, start))
         return self

@@ -104,12 +104,14 @@ class LassoCV(LassoBase):
         paths, start = [path for _, path in folds], np.zeros(design.n_features)
         for path in paths:
             start[path.columns] += path.coefs[best] / len(paths)
-        warn_unconverged(self.max_iter, self._fit_alpha(design, self.alpha_, start), *paths)
+        warn_unconverged(
+            self.max_iter, self._fit_alpha(self._solver(design, self.max_iter), self.alpha_, start), *paths
+        )
         return self
 
     def _score_fold(self, data: Data, split: Split) -> tuple[Array, LassoPath]:
         train = data.design(self.fit_intercept, standardize=False, rows=split[0])
-        path = self._solver(train, _CHECK_EVERY).solve(self.alphas_)
+        path = self._solver(train, self.max_iter, check_every=_CHECK_EVERY).solve(self.alphas_)
         used = path.coefs.any(axis=0)
         held_out = WorkingSet(train.on_rows(data.weight_on(split[1])))
         held_out.add(path.columns[used])

@@ -9,7 +9,10 @@ from sparsebench.kernels.gradients import gradient
 from sparsebench.kernels.jit import kernel, method
 from sparsebench.kernels.vectors import add, assign, dot
 
-update, largest_step, mobility = method("update"), method("largest_step"), method("mobility")
+# A rule needs only `update`. The other two serve the step guard; see `HadamardRule`.
+update = method("update")
+largest_step = method("largest_step", otherwise=lambda rule, g, w, dormant: np.inf)
+mobility = method("mobility", otherwise=lambda rule, out, w, dormant: None)
 
 RUNNING, STOPPED, EXHAUSTED, DIVERGED = range(4)
 PROBE_EVERY = 10
@@ -23,13 +26,16 @@ RECORD = np.dtype([("t", np.int64), ("score", np.float64), ("exposure", np.float
 class Settings(NamedTuple):
     """What stays fixed during a run."""
 
-    max_iter: int
     record_every: int
     guarded: bool  # whether the step shrinks to keep the descent stable
     dormant: float  # the guard ignores smaller coefficients, so that every engine takes the same steps
-    null_loss: float
-    validated: bool  # whether records are scored on held-out rows, and may stop the run
-    horizon: float  # exposure times residual size at which even one standard error has been fitted
+    horizon: float  # exposure times residual size at which two standard errors have been fitted
+    patience: float  # past the horizon, the run stops at this times the exposure of its best record
+    exact: float = 1e-12  # the share of the null loss under which a fit is perfect
+    averaged: bool = False  # whether records are of the mean iterate
+    max_iter: int = 0
+    null_loss: float = 0.0
+    validated: bool = False  # whether records are scored on held-out rows, and may stop the run
 
 
 class Run(NamedTuple):
@@ -66,8 +72,9 @@ def descend(loss: Any, holdout: Any, rule: Any, settings: Settings, run: Run, lo
             state["status"] = DIVERGED
             return
         if t % settings.record_every == 0 or t == settings.max_iter:
-            score = gradient(holdout, run.w, run.probe[3]) if settings.validated else value
-            _record(settings, run, log, score)
+            _report(settings, run)
+            again = settings.validated or settings.averaged
+            _record(settings, run, log, gradient(holdout, run.probe[2], run.probe[3]) if again else value)
             if state["status"] != RUNNING:
                 return
         if settings.guarded and t % PROBE_EVERY == 0:
@@ -84,7 +91,7 @@ def _step(rule: Any, settings: Settings, run: Run, value: float) -> None:
     if settings.guarded:
         if value > state["loss"] + 1e-6 * settings.null_loss:
             state["eta"] *= 0.5
-        state["eta"] = min(state["eta"], largest_step(rule, run.g, settings.dormant))
+        state["eta"] = min(state["eta"], largest_step(rule, run.g, run.w, settings.dormant))
     state["loss"] = value
     state["t"] += 1
     previous = run.probe[2]
@@ -95,27 +102,35 @@ def _step(rule: Any, settings: Settings, run: Run, value: float) -> None:
 
 
 @kernel
+def _report(settings: Settings, run: Run) -> None:
+    """Put the iterate, or the mean of those before it, in the probe's point."""
+    exposure = run.state[0]["exposure"]
+    for j in range(run.w.size):
+        run.probe[2, j] = run.integral[j] / exposure if settings.averaged and exposure > 0.0 else run.w[j]
+
+
+@kernel
 def _record(settings: Settings, run: Run, log: Log, score: float) -> None:
     state = run.state[0]
     t, exposure, row = state["t"], state["exposure"], state["recorded"]
     record = log.records[row]
     record["t"], record["score"], record["exposure"] = t, score, exposure
     if log.iterates.shape[0]:
-        assign(log.iterates[row], run.w)
+        assign(log.iterates[row], run.probe[2])
     if log.integrals.shape[0]:
         assign(log.integrals[row], run.integral)
     state["recorded"] += 1
 
-    if score < state["best_score"] * (1.0 - 1e-6):
+    if score < state["best_score"] * (1.0 - 1e-6) - 1e-14 * settings.null_loss:
         state["best_score"], state["best_t"], state["best_exposure"] = score, t, exposure
-        assign(run.best, run.w)
+        assign(run.best, run.probe[2])
     best = state["best_score"]
     # A plateau is no reason to stop, since smaller coefficients may still be growing unseen.
-    overfitted = score > 1.15 * best and t > state["best_t"] + 50
-    nothing_left = exposure * np.sqrt(max(best, 0.0)) > settings.horizon
-    settled = nothing_left and exposure > 1.5 * state["best_exposure"]
-    exact = best <= 1e-12 * settings.null_loss and state["loss"] <= 1e-10 * settings.null_loss
-    if settings.validated and (overfitted or settled or exact):
+    overfitted = score > 1.15 * best
+    nothing_left = exposure * np.sqrt(max(best, 0.0)) >= settings.horizon
+    settled = nothing_left and exposure > settings.patience * state["best_exposure"]
+    exact = max(best, 0.01 * state["loss"]) <= settings.exact * settings.null_loss
+    if settings.validated and (exact or ((overfitted or settled) and t > state["best_t"] + 50)):
         state["status"] = STOPPED
     elif t == settings.max_iter:
         state["status"] = EXHAUSTED
@@ -125,7 +140,7 @@ def _record(settings: Settings, run: Run, log: Log, score: float) -> None:
 def _aim_probe(rule: Any, settings: Settings, run: Run) -> float:
     """Set the point of one power iteration on B X'X B, B the root mobility. Returns its scale, or 0."""
     vector, root, point = run.probe[0], run.probe[1], run.probe[2]
-    mobility(rule, root, settings.dormant)
+    mobility(rule, root, run.w, settings.dormant)
     total = 0.0
     for j in range(root.size):
         total += root[j]

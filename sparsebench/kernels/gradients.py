@@ -10,6 +10,7 @@ from sparsebench.kernels.passes import dot4, four_rows, four_values
 from sparsebench.kernels.vectors import add, dot
 
 gradient = method("gradient")
+_TILE = 2048
 
 
 class DenseLoss(NamedTuple):
@@ -54,8 +55,9 @@ class DenseLoss(NamedTuple):
             )
             for m in range(4):
                 loss += np.float64(p[m]) ** 2 + np.float64(q[m]) ** 2
-            for j in range(d):
-                total[j] += dot4(p, (x0[j], x1[j], x2[j], x3[j])) + dot4(q, (x4[j], x5[j], x6[j], x7[j]))
+            for high in range(d, 0, -_TILE):  # from the end, which is the part that is surely still in cache
+                for j in range(np.uint64(max(high - _TILE, 0)), np.uint64(high)):
+                    total[j] += dot4(p, (x0[j], x1[j], x2[j], x3[j])) + dot4(q, (x4[j], x5[j], x6[j], x7[j]))
         for j in range(d):
             g[j] = self.factor * total[j]
         return self.factor * loss

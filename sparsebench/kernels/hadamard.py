@@ -31,7 +31,7 @@ class HadamardRule(NamedTuple):
                     multiplier[j] *= 2.0
         return float(1 << min(max((t - 1) // self.phase - 1, 0), self.doublings))
 
-    def largest_step(self, g: Array, dormant: float) -> float:
+    def largest_step(self, g: Array, w: Array, dormant: float) -> float:
         """The step at which a factor that is not dormant would change by half."""
         u, v, fastest = self.u, self.v, 0.0
         for j in range(g.size):
@@ -39,7 +39,7 @@ class HadamardRule(NamedTuple):
                 fastest = max(fastest, self.multiplier[j] * abs(g[j]))
         return 0.125 / fastest if fastest > 0.0 else np.inf
 
-    def mobility(self, out: Array, dormant: float) -> None:
+    def mobility(self, out: Array, w: Array, dormant: float) -> None:
         """To first order a step moves w by `-eta * out * g`. Dormant coordinates count as immobile."""
         u, v = self.u, self.v
         for j in range(out.size):

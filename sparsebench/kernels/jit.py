@@ -38,8 +38,9 @@ def helper(function: F) -> F:
     return cast(F, register_jitable(**_OPTIONS)(function))
 
 
-def method(name: str) -> Callable[..., Any]:
+def method(name: str, otherwise: Callable[..., Any] | None = None) -> Callable[..., Any]:
     """A function `f(owner, *args)` that runs `owner.<name>(*args)`, for a NamedTuple owner in a kernel.
+    An owner without that method gets `otherwise`.
 
     The method is chosen at compile time. Unlike jitclasses and function arguments, this keeps the disk cache.
     """
@@ -51,6 +52,6 @@ def method(name: str) -> Callable[..., Any]:
 
     @overload(call, strict=False, jit_options=_OPTIONS)
     def _choose(owner: Any, *args: Any) -> Any:
-        return getattr(owner.instance_class, name)
+        return getattr(owner.instance_class, name, otherwise)
 
     return call

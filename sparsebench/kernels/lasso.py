@@ -49,22 +49,23 @@ def full_gap(objective: Objective, w: Array, c: Array, residual: float, outside:
 
 
 @helper
+def shrink(value: float, threshold: float, positive: bool) -> float:
+    """Soft thresholding; with `positive`, negative values go to zero."""
+    return max(value - threshold, 0.0) + (0.0 if positive else min(value + threshold, 0.0))
+
+
+@helper
 def _sweep(view: Any, objective: Objective, w: Array, order: Array) -> None:
     for j in order:
         norm, old = objective.norms[j], w[j]
-        pull = correlation(view, j) + norm * old
-        new = 0.0
-        if pull > objective.alpha:
-            new = (pull - objective.alpha) / norm
-        elif pull < -objective.alpha and not objective.positive:
-            new = (pull + objective.alpha) / norm
+        new = shrink(correlation(view, j) + norm * old, objective.alpha, objective.positive) / norm
         if abs(new - old) > 1e-15 * abs(old):
             move(view, j, new - old)
             w[j] = new
 
 
 @helper
-def _select(objective: Objective, w: Array, c: Array, order: Array) -> Array:
+def select_active(objective: Objective, w: Array, c: Array, order: Array) -> Array:
     """The coordinates that are non-zero or would become so."""
     count = 0
     for j in range(w.size):
@@ -100,7 +101,7 @@ def solve_by_columns(
             if gap <= objective.tol or iteration == max_iter:
                 return iteration, gap
             goal = max(0.03 * gap, objective.tol)
-        active = _select(objective, w, c, order)
+        active = select_active(objective, w, c, order)
         easy = iteration == 0 or gap * (gap / last) ** 0.5 < objective.tol
         for k in range(2 if easy else MEMORY + 1):
             _sweep(view, objective, w, active)
@@ -168,7 +169,7 @@ def solve_by_gram(view: GramView, objective: Objective, w: Array, max_iter: int,
         if gap <= objective.tol or iteration == max_iter:
             return iteration, gap
         if iteration > 0 or factor.size[0] == 0:
-            _sweep(view, objective, w, _select(objective, w, c, order))
+            _sweep(view, objective, w, select_active(objective, w, c, order))
         iteration += 1
         support, changes = 0, 0
         for j in range(p):
@@ -181,7 +182,7 @@ def solve_by_gram(view: GramView, objective: Objective, w: Array, max_iter: int,
         if changes * support <= 3.0 * credit * p:
             _solve_on_support(view, objective.alpha, w, factor, member, sign)
         else:
-            active = _select(objective, w, c, order)
+            active = select_active(objective, w, c, order)
             for _ in range(3):
                 _sweep(view, objective, w, active)
             credit += 4.0

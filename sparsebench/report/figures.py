@@ -48,10 +48,12 @@ def draw(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str], stem: Pat
             axes = figure.add_subplot(height, width, place)
             _draw_panel(plot, part, solvers if hue == "solver" else levels, axes)
             axes.set(title=title if isinstance(title, str) else f"{heading(panel)} = {show(title)}")
-            axes.set(xlabel=heading(x), ylabel=heading(y))
+            axes.set(xlabel=plot["x_label"] or heading(x), ylabel=heading(y))
             legend |= {line.get_gid(): line for line in [*axes.lines, *axes.collections] if line.get_gid()}
         if len(legend) > 1:
-            figure.legend(list(legend.values()), list(legend), loc="outside right upper", frameon=False, title=heading(hue))
+            figure.legend(
+                list(legend.values()), list(legend), loc="outside right upper", frameon=False, title=heading(hue)
+            )
         figure.savefig(stem.with_name(f"{stem.name}.png"), dpi=100, metadata={"Software": None})
         figure.savefig(stem.with_name(f"{stem.name}.pdf"), metadata={"Creator": None, "CreationDate": None})
     return True
@@ -78,6 +80,7 @@ def _draw_panel(plot: dict[str, Any], rows: pd.DataFrame, order: list[Any], axes
             sns.scatterplot(**common, marker=marker, s=45, alpha=0.85)
             axes.collections[-1].set_gid(show(level))
         else:
+            common["sort"] = kind != "paths"
             style = {"estimator": "median", "errorbar": ("pi", 50), "marker": marker if part[x].nunique() < 16 else ""}
             sns.lineplot(
                 **common, **({"estimator": None, "units": plot["unit"], "lw": 1} if kind == "paths" else style)

@@ -13,7 +13,7 @@ ENTRY: dict[str, Any] = {
     "method": "asv's stored results for the headline solvers, on the larger of its problems; oldest commit first.",
     "plots": [
         {"name": name, "caption": caption, "kind": "line", "x": "commit", "y": name, "hue": "solver"}
-        | {"panel": "design", "where": "", "log": "y", "unit": ""}
+        | {"panel": "design", "where": "", "log": "y", "unit": "", "x_label": ""}
         for name, caption in {
             "seconds": "Time of a fit at each commit. A step up is a slowdown.",
             "squared_error": "Squared error at each commit. The data is fixed, so any step is a change in the code.",

@@ -2,19 +2,22 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import linear_model
 
 from sparsebench.common import Array, Matrix
+from sparsebench.estimators.lars import lars_path
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import GAP, Row, in_order
 from sparsebench.harness.metrics import alpha_max, relative_gap
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.tasks import problem_labels
-from sparsebench.harness.timing import timed_to_gap
+from sparsebench.harness.timing import timed, timed_to_gap
 from sparsebench.problems.generator import make_problem
 from sparsebench.studies.study import Claim, Plot, Study
 from sparsebench.studies.tools import geometric_mean
@@ -66,9 +69,24 @@ def to_gap(case: str, work: str, target: float, seed: int) -> list[Row]:
     return rows
 
 
+def lars(shape: tuple[int, int, int], design: str) -> list[Row]:
+    """The first 500 knots of the exact path."""
+    problem = make_problem(*shape, design=design, random_state=100)
+    X, labels = in_order(problem.X, "F"), {"case": "{} {} x {}".format(design, *shape), "work": "LARS"}
+    functions = {"lasso-lars": lars_path, "sklearn-lars": linear_model.lars_path}
+    return [
+        labels | {"solver": name, "seconds": timed(partial(path, X, problem.y, method="lasso")).seconds, "status": "ok"}
+        for name, path in functions.items()
+    ]
+
+
 def _cells(full: bool) -> list[Cell]:
     seeds = range(100, 103 if full else 101)
     cells = [cell(to_gap, case=c, work=w, target=GAP, seed=s) for c in _CASES for w in _WORK for s in seeds]
+    cells += [
+        cell(lars, shape=(500, 10_000, 25), design="gaussian"),
+        cell(lars, shape=(300, 20_000, 10), design="toeplitz"),
+    ]
     curves = [(case, gap) for case in ("wide", "tall", "sparse") for gap in (1e-2, 1e-4, 1e-8, 1e-10)]
     return cells + [cell(to_gap, case=case, work="alpha_max / 100", target=gap, seed=100) for case, gap in curves]
 
@@ -82,11 +100,17 @@ def _table(rows: pd.DataFrame) -> pd.DataFrame:
     return table.rename_axis(columns=None).reset_index()
 
 
+def _lars_table(rows: pd.DataFrame) -> pd.DataFrame:
+    table = rows[rows["work"] == "LARS"].pivot(index="case", columns="solver", values="seconds")
+    return table.assign(speedup=table["sklearn-lars"] / table["lasso-lars"]).rename_axis(columns=None).reset_index()
+
+
 def _claims(rows: pd.DataFrame) -> list[Claim]:
     speedup = _table(rows)["speedup"]
     return [
         Claim("mean", "The Lasso is 2x the fastest peer (geometric mean)", geometric_mean(speedup), low=2),
         Claim("worst", "It is slower in no case (least speed-up)", speedup.min(skipna=False), low=1),
+        Claim("LARS", "lars_path is 2x scikit-learn's on wide data (least)", _lars_table(rows)["speedup"].min(), low=2),
     ]
 
 
@@ -94,7 +118,7 @@ STUDY = Study(
     "Speed of the Lasso at equal duality gap",
     _cells,
     _claims,
-    lambda rows: {"seconds": _table(rows)},
+    lambda rows: {"seconds": _table(rows), "lars": _lars_table(rows)},
     [
         Plot(
             "gap",

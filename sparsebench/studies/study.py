@@ -43,6 +43,7 @@ class Plot(NamedTuple):
     where: str = ""
     log: str = ""  # which of the axes "x" and "y" are logarithmic
     unit: str = ""
+    x_label: str = ""
 
 
 class Study(NamedTuple):

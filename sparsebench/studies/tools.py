@@ -1,13 +1,22 @@
 """Statistics and fits that several studies share."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.exceptions import ConvergenceWarning
 
+from sparsebench.common import Array
+from sparsebench.estimators.lasso import lasso_path
 from sparsebench.harness.hitting import literal
+from sparsebench.harness.measure import Row
+from sparsebench.harness.metrics import alpha_max, squared_error
+from sparsebench.harness.tasks import problem_labels
 from sparsebench.problems.generator import Problem
+
+DESCENT, LASSO, ORACLE = "hadamard-increasing", "oracle-lasso", "oracle-least-squares"
 
 
 class Line(NamedTuple):
@@ -59,3 +68,51 @@ def with_extra_rows(model: Any, problem: Problem) -> Any:
 def holdout_descent(problem: Problem, schedule: str = "increasing", max_iter: int = 200_000, **overrides: Any) -> Any:
     """The talk's recursion, stopped on extra rows."""
     return with_extra_rows(literal(problem, schedule, max_iter, **overrides), problem)
+
+
+def oracle_lasso(problem: Problem) -> Array:
+    """The Lasso at the alpha of least true error, which favours it."""
+    X, y = problem.X, problem.y
+    top, least = alpha_max(X, y, centre=False), 0.4 * problem.noise / np.sqrt(y.size)
+    path = lasso_path(X, y, alphas=np.geomspace(top, min(least, top / 2), 80), tol=1e-6)[1]
+    return path[:, ((path.T - problem.coef) ** 2).sum(axis=1).argmin()]
+
+
+def descent_against_lasso(problem: Problem, max_iter: int = 20_000, **labels: Any) -> list[Row]:
+    """The squared errors of increasing steps with a holdout stop, the best Lasso, and the true support."""
+    support, fitted = problem.support, np.zeros(problem.coef.size)
+    fitted[support] = np.linalg.lstsq(problem.X[:, support], problem.y)[0]
+    with quiet():
+        descent = holdout_descent(problem, max_iter=max_iter).coef_
+    rows = []
+    for solver, coef in {DESCENT: descent, LASSO: oracle_lasso(problem), ORACLE: fitted}.items():
+        scores = {"squared_error": squared_error(coef, problem.coef), "off_support": off_support(coef, problem)}
+        rows.append({"solver": solver, **problem_labels(problem), **labels, **scores})
+    return rows
+
+
+def error_ratio(rows: pd.DataFrame, over: str, by: Any = None, **equal: Any) -> Any:
+    """The median error of descent over that of another solver."""
+    errors = [median(rows, "squared_error", by, solver=solver, **equal) for solver in (DESCENT, over)]
+    return errors[0] / errors[1]
+
+
+def off_support(coef: Array, problem: Problem) -> float:
+    """The largest entry where the truth is zero."""
+    return float(np.abs(coef[problem.coef == 0]).max())
+
+
+def largest_rise(values: Any) -> float:
+    """The largest ratio of a value to the one before it; under 1 if they fall throughout."""
+    values = np.asarray(values, float)
+    return float((values[1:] / values[:-1]).max())
+
+
+def quiet() -> Any:
+    """A context for runs that may diverge or be cut short on purpose."""
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+
+
+def curve(x: Any, values: dict[str, Any], x_name: str, **labels: Any) -> list[Row]:
+    """Rows for plotting some series against x."""
+    return [{**labels, x_name: at, **{name: series[i] for name, series in values.items()}} for i, at in enumerate(x)]

@@ -1,0 +1,172 @@
+"""The descent's relatives: Lasso solvers, products, boosting, K-fold stopping and low rank (C5, C21 to C25)."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sparsebench.estimators.boosting import Boosting
+from sparsebench.estimators.hadamard import ProductGD
+from sparsebench.estimators.lars import lars_path
+from sparsebench.estimators.lasso import Lasso
+from sparsebench.estimators.sensing import MatrixSensing
+from sparsebench.harness.cells import Cell, cell
+from sparsebench.harness.hitting import literal, path_errors, time_to_target
+from sparsebench.harness.measure import Row
+from sparsebench.harness.metrics import squared_error
+from sparsebench.problems.generator import Problem, make_problem
+from sparsebench.problems.matrices import make_matrix_problem
+from sparsebench.studies.study import Claim, Plot, Study
+from sparsebench.studies.tools import curve, holdout_descent, largest_rise, median, with_extra_rows
+
+_PLAIN: dict[str, Any] = dict.fromkeys(("early_stopping", "fit_intercept", "standardize"), False)
+
+
+def _five_ones() -> Problem:
+    return make_problem(100, 200, 5, signs="positive", noise=0.5)
+
+
+def proximal(n: int, seed: int) -> list[Row]:
+    """Steps to 4 times the minimax error, on the scaling study's signal."""
+    problem = make_problem(n, 1000, 5, design="rademacher", signal="spike", amplitude=16, random_state=seed)
+    labels = {"part": "proximal", "n_samples": n, "seed": seed}
+    return [labels | {"solver": s, "n_iter": time_to_target(problem, s).n_iter} for s in ("lasso-ista", "lasso-fista")]
+
+
+def product(seed: int) -> list[Row]:
+    """w = a*b against u*u - v*v, each stopped on extra rows."""
+    problem = make_problem(200, 500, 4, signal=[-1, 2, 2, 3], signs="positive", noise=0.64, random_state=seed)
+    models = {
+        "product": with_extra_rows(ProductGD(1e-5, random_state=seed, **_PLAIN), problem),
+        "hadamard-constant": holdout_descent(problem, "constant", init_scale=1e-5),
+    }
+    matched = literal(problem, "constant", 300, init_scale=1e-5, step_size=0.01, engine="dense")
+    X, y = problem.X, problem.y
+    a, b = np.full(500, 2e-5), np.zeros(500)
+    for _ in range(300):
+        g = (X @ (a * b) - y) @ X / 200
+        a, b = a - 0.04 * b * g, b - 0.04 * a * g
+    labels = {"part": "product", "seed": seed, "gap": np.abs(matched.fit(X, y).coef_ - a * b).max()}
+    return [labels | {"solver": s, "squared_error": squared_error(m.coef_, problem.coef)} for s, m in models.items()]
+
+
+def folds(seed: int) -> list[Row]:
+    """Five-fold stopping against the best step in hindsight."""
+    problem = make_problem(100, 200, 4, signs="positive", noise=0.5, random_state=seed)
+    X, y = problem.X, problem.y
+    best = path_errors(literal(problem, "constant", 1500, init_scale=1e-5, store_path=True).fit(X, y), problem).min()
+    chosen = literal(problem, "constant", 200_000, init_scale=1e-5, early_stopping=True, cv=5).fit(X, y)
+    errors = {"oracle": best, "5-fold": squared_error(chosen.coef_, problem.coef)}
+    return [{"part": "folds", "seed": seed, "stop": stop, "squared_error": error} for stop, error in errors.items()]
+
+
+def agreement() -> list[Row]:
+    """Every Lasso solver to a gap of 1e-8, against the exact LARS solution."""
+    problem = _five_ones()
+    tol = 0.5e-8 / np.mean(problem.y**2)
+    fits = {
+        solver: Lasso(problem.noise_floor, solver, tol, fit_intercept=False).fit(problem.X, problem.y)
+        for solver in ("lars", "cd", "ista", "fista", "hoff")
+    }
+    return [
+        {
+            "part": "agreement",
+            "method": name,
+            "n_iter": fit.n_iter_,
+            "gap": np.abs(fit.coef_ - fits["lars"].coef_).max(),
+        }
+        for name, fit in fits.items()
+    ]
+
+
+def stagewise(eps: float) -> list[Row]:
+    """Forward stagewise against the Lasso at equal l1 norm, up to 4."""
+    problem = _five_ones()
+    X, y = problem.X / np.sqrt(np.mean(problem.X**2, axis=0)), problem.y
+    path = (
+        Boosting("stagewise", eps, max_iter=round(4 / eps), store_path=True, record_every=1, **_PLAIN)
+        .fit(X, y)
+        .coef_path_
+    )
+    knots, norms = lars_path(X, y, method="lasso", max_iter=30)[2], np.abs(path).sum(axis=1)
+    lasso = np.array([np.interp(norms, np.abs(knots).sum(axis=0), coefficient) for coefficient in knots]).T
+    rows = [{"part": "stagewise", "step_size": eps, "gap": np.abs(path - lasso).max() / eps}]
+    for method, values in {"stagewise": path, "Lasso": lasso}.items() if eps == 0.1 else ():
+        for j in problem.support:
+            rows += curve(norms, {"coefficient": values[:, j]}, "l1_norm", part="steps", method=method, coordinate=j)
+    return rows
+
+
+def low_rank(alpha: float, seed: int) -> list[Row]:
+    """A 30 x 30 matrix of rank 2 from 300 measurements."""
+    X, y, truth = make_matrix_problem(300, 30, 2, random_state=seed)
+    model = MatrixSensing(alpha, 0.02, max_iter=1000, early_stopping=False, store_path=True, record_every=25).fit(X, y)
+    errors = np.linalg.norm(model.coef_path_ - truth, axis=(1, 2)) / np.linalg.norm(truth)
+    return curve(model.path_iter_, {"relative_error": errors}, "n_iter", part="low rank", init_scale=alpha, seed=seed)
+
+
+def _cells(full: bool) -> list[Cell]:
+    few, many = range(30 if full else 5), range(30 if full else 10)
+    return [
+        *(cell(proximal, n=n, seed=s) for n in (250, 1000, 4000, 16_000)[: 3 + full] for s in range(5)),
+        *(cell(run, seed=s) for run in (product, folds) for s in many),
+        cell(agreement),
+        *(cell(stagewise, eps=eps) for eps in (0.1, 0.01, 0.001)),
+        *(cell(low_rank, alpha=alpha, seed=s) for alpha in (1, 0.1, 1e-3) for s in few),
+    ]
+
+
+def _claims(rows: pd.DataFrame) -> list[Claim]:
+    ista, fista = (median(rows, "n_iter", "n_samples", solver=f"lasso-{name}") for name in ("ista", "fista"))
+    error, stops = median(rows, "squared_error", "solver", part="product"), median(rows, "squared_error", "stop")
+    gaps = median(rows, "gap", "method", part="agreement")
+    rank = median(rows, "relative_error", "init_scale", part="low rank", n_iter=1000)[::-1]
+    worst = rows.groupby("part")["gap"].max()
+    return [
+        Claim(
+            "C5 flat",
+            "Proximal steps do not grow with n (largest ratio)",
+            max(map(largest_rise, (ista, fista))),
+            high=1,
+        ),
+        Claim("C5 ISTA", "ISTA needs few of them (the most)", ista.max(skipna=False), high=150),
+        Claim(
+            "C21 error", "a*b matches u*u - v*v (error ratio)", error["product"] / error["hadamard-constant"], 0.6, 1.6
+        ),
+        Claim("C21 path", "From matched starts they are one algorithm (largest gap)", worst["product"], high=1e-10),
+        Claim(
+            "C22", "Five-fold stopping is near the oracle's (error ratio)", stops["5-fold"] / stops["oracle"], high=3
+        ),
+        Claim("C23", "The Lasso solvers agree (largest difference)", gaps.drop("hoff").max(), high=1e-6),
+        Claim("C23 Hoff", "So does Hoff's", gaps["hoff"], high=1e-3),
+        Claim("C24", "Forward stagewise follows the Lasso (largest gap, in steps)", worst["stagewise"], high=2),
+        Claim("C25 falls", "A smaller start finds low rank better (largest ratio)", largest_rise(rank), high=1),
+        Claim("C25 small", "The relative error from a start of 1e-3", rank[1e-3], high=0.02),
+        Claim("C25 large", "The relative error from a start of 1", rank[1], low=0.4),
+    ]
+
+
+STUDY = Study(
+    "Relatives: Lasso solvers, products, boosting and low rank",
+    _cells,
+    _claims,
+    lambda rows: {"lasso solvers": rows.loc[rows["part"] == "agreement", ["method", "n_iter", "gap"]]},
+    [
+        Plot(
+            "proximal",
+            "Proximal steps to the Lasso's target fall as n grows, since the design gets better conditioned.",
+            *("line", "n_samples", "n_iter", "solver", "", "part == 'proximal'", "xy"),
+        ),
+        Plot(
+            "stagewise",
+            "Forward stagewise climbs the Lasso's path as a staircase.",
+            *("paths", "l1_norm", "coefficient", "method", "", "part == 'steps'", "", "coordinate"),
+        ),
+        Plot(
+            "low-rank",
+            "Descent on U U' finds the low-rank matrix only from a small start.",
+            *("line", "n_iter", "relative_error", "init_scale", "", "part == 'low rank'", "y"),
+        ),
+    ],
+    "Claims apply to medians over seeds. The gap in the table is the largest difference from the LARS solution.",
+)
