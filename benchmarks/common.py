@@ -42,6 +42,8 @@ def finite(value):
 @cache
 def prepared(name, *shape):
     """A named solver and its data, after one fit if it has kernels to compile or load."""
+    if name not in sparsebench.SOLVERS:
+        raise NotImplementedError("this commit does not have it")
     solver, data = sparsebench.SOLVERS[name], problem(*shape)
     X, y = np.asarray(data["X"], order=solver.order), data["y"]
     alpha = np.abs((y - y.mean()) @ X).max() / len(y) / 10

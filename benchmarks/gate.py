@@ -6,12 +6,21 @@ from sparsebench import SOLVERS
 from .common import _Gated, prepared, stored
 
 
-class Solver(_Gated):
-    param_names = ["solver"]
-    params = [[name for name, solver in SOLVERS.items() if solver.ours]]
+def __getattr__(name):
+    """The class `Solver_<name>`. asv finds parameters by position, which commits may change, so the solver is
+    not a parameter; and a commit that lacks the solver still gets a class, which is skipped."""
+    if not name.startswith("Solver_"):
+        raise AttributeError(name)
+    solver = name.removeprefix("Solver_").replace("_", "-")
 
-    def setup(self, solver):
+    def setup(self):
         self.model, self.X, self.y, self.truth = prepared(solver, 300, 2000, 10, "toeplitz")
+
+    return type(name, (_Gated,), {"setup": setup, "__module__": __name__})
+
+
+_NAMES = [f"Solver_{name.replace('-', '_')}" for name, solver in SOLVERS.items() if solver.ours]
+globals().update({name: __getattr__(name) for name in _NAMES})
 
 
 class MatrixSensing(_Gated):

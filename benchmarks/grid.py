@@ -1,14 +1,21 @@
 """The headline solvers, scikit-learn's among them, by design and number of rows."""
 
-from sparsebench import SOLVERS
-
 from .common import _Fit, prepared
 
 
 class Headline(_Fit):
     param_names = ["solver", "design", "n_samples"]
     params = [
-        [name for name, solver in SOLVERS.items() if solver.headline and not solver.oracle],
+        # Spelt out, because asv finds parameters by position and every commit must see the same list.
+        [
+            "hadamard-cv",
+            "hadamard-increasing",
+            "hadamard-constant",
+            "lasso",
+            "lasso-cv",
+            "sklearn-lasso",
+            "sklearn-lasso-cv",
+        ],
         ["gaussian", "toeplitz", "equicorrelated"],
         [100, 200],
     ]

@@ -123,5 +123,5 @@ class Design:
         return block, self.offset[columns] * scale
 
     def intercept(self, coef: Array) -> Any:
-        """The intercept that goes with `coef = w * scale`, or with each row of it."""
-        return self.y_offset - coef @ (self.offset + self._removed)
+        """The intercept that goes with `coef = w * scale`."""
+        return self.y_offset - np.sum(coef * (self.offset + self._removed))  # a BLAS call would wake its threads

@@ -25,4 +25,4 @@ def top_eigenvalue(loss: Any, design: Design, scale: Array) -> float:
 
     operator = LinearOperator((d, d), product, dtype=float)
     start = scale * design.z
-    return 1.02 * float(eigsh(operator, 1, which="LA", v0=start / np.abs(start).max(), ncv=min(d, 12), tol=1e-2)[0][0])
+    return 1.02 * float(eigsh(operator, 1, which="LA", v0=start / np.abs(start).max(), ncv=min(d, 8), tol=1e-2)[0][0])

@@ -135,16 +135,23 @@ class EarlyStopped(LinearRegressor):
     def _cross_validate(
         self, plan: Plan | None, data: Data, whole: Design, splits: list[Split], budget: int
     ) -> Outcome:
-        outcomes = []
-        for train, test in splits:
-            part = self._design(data, train)
-            outcomes.append(self._descend(plan, part, part.on_rows(data.weight_on(test)), budget, False))
+        def on_fold(plan: Plan | None, split: Split, steps: int) -> Outcome:
+            train = self._design(data, split[0])
+            return self._descend(plan, train, train.on_rows(data.weight_on(split[1])), steps, False)
+
+        # Each fold finds how far it needs to go; then all go as far as the furthest, so that their errors add.
+        outcomes = [on_fold(plan, split, budget) for split in splits]
+        status, furthest = max(o.status for o in outcomes), max(o.n_iter for o in outcomes)
+        onward = plan and plan._replace(settings=plan.settings._replace(may_stop=False))
+        outcomes = [
+            o if o.n_iter == furthest else on_fold(onward, s, furthest) for o, s in zip(outcomes, splits, strict=True)
+        ]
         records = max((outcome.records for outcome in outcomes), key=len).copy()
         curves = [np.interp(records["t"], o.records["t"], o.records["score"]) for o in outcomes]
         records["score"] = curve = np.mean(curves, axis=0)
         best = int(records["t"][np.argmax(curve <= curve.min() * (1 + 1e-6) + 1e-13 * whole.null)])
         refit = self._descend(plan, whole, None, best, self.store_path)
-        status = DIVERGED if refit.status == DIVERGED else max(outcome.status for outcome in outcomes)
+        status = DIVERGED if refit.status == DIVERGED else status
         return refit._replace(records=records, n_iter=int(records["t"][-1]), status=status)
 
     def _descend(self, plan: Plan | None, train: Design, holdout: Design | None, budget: int, keep: bool) -> Outcome:

@@ -23,6 +23,11 @@ def git(folder: Path, *arguments: str) -> str:
     return done.stdout.strip()
 
 
+def _name(benchmark: str, params: str) -> str:
+    """What asv matches `--bench` against."""
+    return f"{benchmark}({params})" if params else benchmark
+
+
 class Suite:
     """Only the environments, under the repository's `.asv/`, are shared with the user's own asv runs."""
 
@@ -59,7 +64,7 @@ class Suite:
             print(done.stdout, file=sys.stderr)  # it holds the tracebacks
         if not discovered:
             raise ValueError(f"asv could not build {commit[:8]} or load the benchmarks on it; its output is above.")
-        names = (f"{name}({params})" for name, params in read_benchmarks(results))
+        names = (_name(*benchmark) for benchmark in read_benchmarks(results))
         return [name for name in names if name.startswith(_GATE) and self._pattern.search(name)]
 
     def discover(self, commit: str) -> list[str]:
@@ -68,11 +73,8 @@ class Suite:
 
     def measure(self, commit: str, side: str, only: list[str] | None = None) -> dict[str, float]:
         """The value of each selected benchmark, or of `only` those; NaN if it failed. A time is its least sample."""
-        # asv leaves the brackets off a benchmark that has no parameters.
-        exact = [f"^{re.escape(name.removesuffix('()'))}$" for name in only or []]
+        exact = [f"^{re.escape(name)}$" for name in only or []]
         names = self._run(commit, side, exact or [f"^(?={re.escape(_GATE)}).*?(?:{self._pattern.pattern})"])
         rows = read_results(self._folder / "results")
-        values = (
-            dict(zip(rows["benchmark"] + "(" + rows["params"] + ")", rows["fastest"], strict=True)) if len(rows) else {}
-        )
+        values = {_name(row.benchmark, row.params): row.fastest for row in rows.itertuples()}
         return {name: values.get(name, float("nan")) for name in only or names}

@@ -35,7 +35,8 @@ class Settings(NamedTuple):
     averaged: bool = False  # whether records are of the mean iterate
     max_iter: int = 0
     null_loss: float = 0.0
-    validated: bool = False  # whether records are scored on held-out rows, and may stop the run
+    validated: bool = False  # whether records are scored on held-out rows
+    may_stop: bool = True  # and whether those scores may end the run
 
 
 class Run(NamedTuple):
@@ -130,7 +131,7 @@ def _record(settings: Settings, run: Run, log: Log, score: float) -> None:
     nothing_left = exposure * np.sqrt(max(best, 0.0)) >= settings.horizon
     settled = nothing_left and exposure > settings.patience * state["best_exposure"]
     exact = max(best, 0.01 * state["loss"]) <= settings.exact * settings.null_loss
-    if settings.validated and (exact or ((overfitted or settled) and t > state["best_t"] + 50)):
+    if settings.validated and settings.may_stop and (exact or ((overfitted or settled) and t > state["best_t"] + 50)):
         state["status"] = STOPPED
     elif t == settings.max_iter:
         state["status"] = EXHAUSTED

@@ -49,7 +49,7 @@ def draw(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str], stem: Pat
             _draw_panel(plot, part, solvers if hue == "solver" else levels, axes)
             axes.set(title=title if isinstance(title, str) else f"{heading(panel)} = {show(title)}")
             axes.set(xlabel=plot["x_label"] or heading(x), ylabel=heading(y))
-            legend |= {line.get_gid(): line for line in [*axes.lines, *axes.collections] if line.get_gid()}
+            legend |= {str(line.get_gid()): line for line in [*axes.lines, *axes.collections] if line.get_gid()}
         if len(legend) > 1:
             figure.legend(
                 list(legend.values()), list(legend), loc="outside right upper", frameon=False, title=heading(hue)

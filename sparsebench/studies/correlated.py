@@ -1,5 +1,7 @@
 """Designs that violate the restricted isometry property, where the talk's step size fails (C14 to C16)."""
 
+from typing import Any
+
 import pandas as pd
 
 from sparsebench.estimators.hadamard import estimate_w_max
@@ -31,10 +33,13 @@ def step_sizes(signs: str, seed: int) -> list[Row]:
     problem = make_problem(500, 1000, 25, design="equicorrelated", signs=signs, random_state=seed)
     rows = [{"part": "estimate", "case": signs, "seed": seed, "ratio": estimate_w_max(problem.X, problem.y)}]
     for step, (size, budget) in _STEPS.items():
-        options = {"step_size": size} if size else {}
+        options: dict[str, Any] = {"step_size": size} if size else {}
         with quiet():
-            diverged = literal(problem, "increasing", budget, **options).fit(problem.X, problem.y).diverged_
-            error = squared_error(holdout_descent(problem, max_iter=budget, **options).coef_, problem.coef)
+            model = holdout_descent(problem, max_iter=budget, **options)
+            # An oscillation trips the holdout stop before it blows up, so follow it for one more phase.
+            steps = min(model.n_iter_ + 280, budget)
+            diverged = literal(problem, "increasing", steps, **options).fit(problem.X, problem.y).diverged_
+        error = squared_error(model.coef_, problem.coef)
         rows.append(
             {
                 "part": "step",

@@ -34,7 +34,7 @@ def _by_threads(call: Callable[[], Any]) -> list[float]:
 
 def step(shape: tuple[int, int], dtype: str) -> list[Row]:
     """A whole fit of the literal recursion, over its number of steps."""
-    problem, steps = make_problem(*shape, 10, design="rademacher"), 2000 if shape == _SMALL else 60
+    problem, steps = make_problem(*shape, 10, design="rademacher"), 2000 if shape == _SMALL else 100
     X, model = problem.X.astype(dtype), literal(problem, "constant", steps, engine="dense")
     one, two = _by_threads(lambda: model.fit(X, problem.y))
     row = {"part": "step", "solver": "hadamard-dense", "dtype": dtype, "large": shape != _SMALL}
@@ -62,7 +62,7 @@ def _cells(full: bool) -> list[Cell]:
     shapes = [_SMALL, *_LARGE[: 3 if full else 2]]
     return [
         *(cell(step, shape=shape, dtype=dtype) for shape in shapes for dtype in ("float64", "float32")),
-        *(cell(growth, solver=solver, n_features=d) for solver in _GROWN for d in (10_000, 100_000)),
+        *(cell(growth, solver=solver, n_features=d) for solver in _GROWN for d in (20_000, 200_000)),
     ]
 
 
@@ -77,8 +77,8 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def _claims(rows: pd.DataFrame) -> list[Claim]:
     steps, grown = rows[rows["part"] == "step"], rows[rows["part"] == "growth"]
     large, small = steps[steps["large"].eq(True)], steps[steps["large"].eq(False)]
-    tenfold = median(grown, "seconds", "solver", n_features=100_000) / median(
-        grown, "seconds", "solver", n_features=10_000
+    tenfold = median(grown, "seconds", "solver", n_features=200_000) / median(
+        grown, "seconds", "solver", n_features=20_000
     )
     claims = [
         Claim("step", "A dense step costs about one product X @ w (worst ratio)", large["passes"].max(), high=1.3),
@@ -87,7 +87,7 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     ]
     if (psutil.cpu_count() or 1) > 1:
         gain = "two_thread_speedup"
-        wide = grown.loc[grown["n_features"] == 100_000, gain].min()
+        wide = grown.loc[grown["n_features"] == 200_000, gain].min()
         claims += [
             Claim("threads", "Two threads speed up a large dense step (least gain)", large[gain].min(), low=1.4),
             Claim("small", "Threads do not slow a small one (least gain)", small[gain].min(), low=0.9),

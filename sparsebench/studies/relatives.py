@@ -109,7 +109,8 @@ def _cells(full: bool) -> list[Cell]:
     few, many = range(30 if full else 5), range(30 if full else 10)
     return [
         *(cell(proximal, n=n, seed=s) for n in (250, 1000, 4000, 16_000)[: 3 + full] for s in range(5)),
-        *(cell(run, seed=s) for run in (product, folds) for s in many),
+        *(cell(product, seed=s) for s in many),
+        *(cell(folds, seed=s) for s in range(30)),  # the error of four coefficients is too noisy for fewer
         cell(agreement),
         *(cell(stagewise, eps=eps) for eps in (0.1, 0.01, 0.001)),
         *(cell(low_rank, alpha=alpha, seed=s) for alpha in (1, 0.1, 1e-3) for s in few),
@@ -117,7 +118,8 @@ def _cells(full: bool) -> list[Cell]:
 
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
-    ista, fista = (median(rows, "n_iter", "n_samples", solver=f"lasso-{name}") for name in ("ista", "fista"))
+    steps = rows.fillna({"n_iter": np.inf})  # on some seeds the Lasso's own error is over the target
+    ista, fista = (median(steps, "n_iter", "n_samples", solver=f"lasso-{name}") for name in ("ista", "fista"))
     error, stops = median(rows, "squared_error", "solver", part="product"), median(rows, "squared_error", "stop")
     gaps = median(rows, "gap", "method", part="agreement")
     rank = median(rows, "relative_error", "init_scale", part="low rank", n_iter=1000)[::-1]
