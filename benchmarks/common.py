@@ -50,7 +50,7 @@ def prepared(name, *shape):
     model = solver.make(alpha=alpha, tol=1e-6) if solver.fixed_alpha else solver.make()
     warnings.simplefilter("ignore")
     if solver.ours:
-        model.fit(X, y)
+        model.fit(X, y).predict(X[:1])
     return model, X, y, data["coef"]
 
 
@@ -67,7 +67,7 @@ class _Fit:
     warmup_time = 0
 
     def time_fit(self, *params):
-        self.model.fit(self.X, self.y)
+        return self.model.fit(self.X, self.y).coef_  # an online model works it out when asked
 
     def track_n_iter(self, *params):
         return finite(self.model.fit(self.X, self.y).n_iter_)
@@ -87,7 +87,7 @@ class _Gated(_Fit):
 
     def track_peak_bytes(self, *params):
         tracemalloc.start()
-        self.model.fit(self.X, self.y)
+        self.time_fit()
         return finite(tracemalloc.get_traced_memory()[1])
 
     track_peak_bytes.unit = "bytes"

@@ -1,6 +1,6 @@
 """What all linear estimators share."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,9 +18,10 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
 
     coef_: Array
     intercept_: Any
+    _RANGES: ClassVar[dict[str, Valid]] = {}  # where a parameter's range is not the usual one
 
-    def _check(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None, **special: Valid) -> Data:
-        check_parameters(type(self).__name__, vars(self), **special)
+    def _check(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> Data:
+        check_parameters(type(self).__name__, vars(self), **self._RANGES)
         return check_data(self, X, y, sample_weight)
 
     def _set_model(self, design: Design, w: Array, columns: Array | slice = slice(None)) -> None:
@@ -33,6 +34,9 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         """`X @ coef_ + intercept_`, for X of shape (n_samples, n_features)."""
         check_is_fitted(self, "coef_")
         X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], dtype=FLOATS, reset=False)
+        return self._predict(X)
+
+    def _predict(self, X: Matrix) -> Array:
         return X @ self.coef_.ravel() + float(self.intercept_)
 
     def __sklearn_tags__(self) -> Any:

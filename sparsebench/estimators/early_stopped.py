@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -78,6 +78,8 @@ class EarlyStopped(LinearRegressor):
     store_path: bool = False
     random_state: Any = 0
 
+    _RANGES: ClassVar = {"max_iter": COUNT | one_of(None)}
+
     def _plan(self, design: Design) -> Plan:
         """The update rule and its constants, which all folds share. `w_max_` is set, and is not zero."""
         raise NotImplementedError
@@ -98,7 +100,7 @@ class EarlyStopped(LinearRegressor):
         self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
         """Fit to X of shape (n_samples, n_features) and y of shape (n_samples,). `groups` goes to `cv`."""
-        data = self._check(X, y, sample_weight, max_iter=COUNT | one_of(None))
+        data = self._check(X, y, sample_weight)
         splits = self._splits(data, groups) if self.early_stopping else []
         design = self._design(data, splits[0][0] if len(splits) == 1 else None)
         self.w_max_, self.scale_ = w_max_of(design), design.scale

@@ -2,7 +2,7 @@
 
 import warnings
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -183,6 +183,8 @@ class Lasso(LassoBase):
     (array([0.85]), 0.15)
     """
 
+    _RANGES: ClassVar = {"max_iter": COUNT | one_of(None)}
+
     def __init__(
         self,
         alpha: float = 1.0,
@@ -212,7 +214,7 @@ class Lasso(LassoBase):
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None, check_input: bool = True) -> Self:
         """Fit to X of shape (n_samples, n_features) and y of shape (n_samples,). Input is always checked."""
-        data = self._check(X, y, sample_weight, max_iter=COUNT | one_of(None))
+        data = self._check(X, y, sample_weight)
         if self.solver == "hoff" and (self.positive or self.alpha == 0):
             raise ValueError("solver='hoff' needs alpha > 0 and positive=False.")
         design = data.design(self.fit_intercept, standardize=False)

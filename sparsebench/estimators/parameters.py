@@ -28,10 +28,29 @@ POSITIVE = Valid("a positive number", lambda v: isinstance(v, Real) and 0 < floa
 NON_NEGATIVE = Valid("a number of at least 0", lambda v: isinstance(v, Real) and 0 <= float(v) < np.inf)
 FRACTION = Valid("a number between 0 and 1", lambda v: isinstance(v, Real) and 0 < float(v) < 1)
 
-_FLAGS = ("copy_X", "early_stopping", "fit_intercept", "positive", "standardize", "store_path", "warm_start")
+_FLAGS = (
+    "averaged",
+    "store_plays",
+    "truncate",
+    "copy_X",
+    "early_stopping",
+    "fit_intercept",
+    "positive",
+    "standardize",
+    "store_path",
+    "warm_start",
+)
 RANGES = {
     **dict.fromkeys(_FLAGS, FLAG),
-    "averaged": FLAG,
+    **dict.fromkeys(("horizon", "n_nonzero", "n_sweeps"), COUNT),
+    **dict.fromkeys(("noise", "prior_scale", "radius"), POSITIVE | one_of("auto")),
+    **dict.fromkeys(("delta", "quantile"), FRACTION),
+    "gradient_bound": NON_NEGATIVE,
+    "kappa": POSITIVE,
+    "learner": one_of("boa", "eg"),
+    "loss": one_of("squared_error", "pinball"),
+    "rate": one_of("adaptive", "fixed", "doubling"),
+    "tuning": one_of("tuned", "theory"),
     "alpha": NON_NEGATIVE,
     "engine": one_of("auto", "dense"),
     "eps": POSITIVE,

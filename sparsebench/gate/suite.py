@@ -12,6 +12,9 @@ from asv.util import load_json
 
 from sparsebench.harness.asv_results import read_benchmarks, read_results
 
+# glibc adapts to a process's history when it hands memory back, and the page faults that follow can slow
+# the same code by a quarter. These fix its thresholds.
+_STEADY_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 _GATE = "gate."  # benchmarks/gate.py is the subset that the gate runs
 
 
@@ -52,7 +55,7 @@ class Suite:
         done = subprocess.run(
             command,
             cwd=self._folder,
-            env=os.environ | variables,
+            env=os.environ | variables | _STEADY_ALLOCATOR,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -71,6 +71,7 @@ def _fit_and_score(solver: Solver, task: Task, repeats: int) -> Row:
     def fit(**overrides: Any) -> Any:
         model = solver.make(**overrides)
         model.fit(X, y)
+        getattr(model, "coef_", None)  # an online model works it out when asked, and that time counts
         return model
 
     if solver.fixed_alpha:

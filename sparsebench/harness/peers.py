@@ -3,14 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import KFold
 
 from sparsebench.common import Array, Matrix
+from sparsebench.estimators.base import LinearRegressor
 from sparsebench.harness.metrics import alpha_max
 
 
-class TunedMCP(RegressorMixin, BaseEstimator):
+class TunedMCP(LinearRegressor):
     """skglm's MCP regression, its alpha chosen from 20 by five-fold cross-validation with warm starts."""
 
     def __init__(self) -> None:
@@ -34,6 +34,20 @@ class TunedMCP(RegressorMixin, BaseEstimator):
         self.coef_, self.intercept_ = model.coef_, model.intercept_
         return self
 
-    def predict(self, X: Matrix) -> Array:
-        """The linear prediction."""
-        return X @ self.coef_ + self.intercept_
+
+class RiverFTRL(LinearRegressor):
+    """river's linear regression with its FTRL-Proximal optimiser at its defaults, one row at a time."""
+
+    def __init__(self) -> None:
+        from river import linear_model, optim  # an optional package
+
+        self._make = lambda: linear_model.LinearRegression(optim.FTRLProximal())
+
+    def fit(self, X: Array, y: Array) -> Self:
+        """One pass."""
+        model = self._make()
+        for row, target in zip(X.tolist(), y.tolist(), strict=True):
+            model.learn_one(dict(enumerate(row)), target)
+        weights = model.weights
+        self.coef_, self.intercept_ = np.array([weights.get(j, 0.0) for j in range(X.shape[1])]), model.intercept
+        return self

@@ -1,7 +1,9 @@
 """Vector loops. They compile many times faster than NumPy expressions do, and allocate nothing."""
 
+import numpy as np
+
 from sparsebench.common import Array
-from sparsebench.kernels.jit import helper
+from sparsebench.kernels.jit import helper, kernel
 
 
 @helper
@@ -44,3 +46,22 @@ def subtract_product(out: Array, z: Array, gram: Array, w: Array) -> None:
         held = -1
     if held >= 0:
         add(out, -w[held], gram[held])
+
+
+@helper
+def fill(out: Array, value: float) -> None:
+    """`out[:] = value`."""
+    for i in range(out.size):
+        out[i] = value
+
+
+@kernel
+def all_moderate(values: Array) -> bool:
+    """Whether the sum of squares is finite, with room to spare."""
+    total, gap = 0.0, values.size // 4  # four streams read memory faster than one
+    a, b, c, d = values[:gap], values[gap:], values[2 * gap :], values[3 * gap :]
+    for i in range(gap):
+        total += np.float64(a[i]) ** 2 + np.float64(b[i]) ** 2 + np.float64(c[i]) ** 2 + np.float64(d[i]) ** 2
+    for i in range(4 * gap, values.size):
+        total += np.float64(values[i]) ** 2
+    return total < 1e290

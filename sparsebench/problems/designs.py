@@ -1,6 +1,7 @@
 """Row distributions. Every column has mean 0 and variance 1, and a draw costs O(nd)."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,13 @@ BLOCK_SIZE = 5
 
 
 class Distribution(NamedTuple):
-    """`draw(rng, n, d, parameter)` gives n independent rows."""
+    """`draw(rng, n, d, parameter)` gives n independent rows, and `variance(w, parameter)` that of `x @ w`."""
 
     draw: Callable[[np.random.Generator, int, int, float], Matrix]
     description: str
     parameter: str = ""  # the argument of make_problem that it takes, if any
     default: float = 0.0
+    variance: Callable[[Array, float], Array] = lambda w, _: np.einsum("...j,...j", w, w)
 
 
 def _gaussian(rng: np.random.Generator, n: int, d: int, _: float) -> Array:
@@ -60,13 +62,30 @@ def _sparse(rng: np.random.Generator, n: int, d: int, density: float) -> Matrix:
     return sparse.csr_array((values, (rows.astype(index), columns.astype(index))), shape=(n, d))
 
 
+def _toeplitz_variance(w: Array, correlation: float) -> Array:
+    from scipy.signal import lfilter
+
+    return np.einsum("...j,...j", w, 2 * lfilter([1], [1, -correlation], w) - w)
+
+
+def _shared_variance(w: Array, correlation: float, width: int = 2**62) -> Array:
+    sums = np.add.reduceat(w, np.arange(0, w.shape[-1], width), axis=-1)
+    return (1 - correlation) * np.einsum("...j,...j", w, w) + correlation * np.einsum("...j,...j", sums, sums)
+
+
 DESIGNS = {
     "gaussian": Distribution(_gaussian, "independent N(0, 1) entries"),
     "rademacher": Distribution(_rademacher, "independent +1 or -1 entries"),
-    "toeplitz": Distribution(_toeplitz, "columns i and j correlate at r^|i-j|", "correlation", 0.6),
-    "equicorrelated": Distribution(_equicorrelated, "all columns share one factor; violates RIP", "correlation", 0.5),
+    "toeplitz": Distribution(_toeplitz, "columns i and j correlate at r^|i-j|", "correlation", 0.6, _toeplitz_variance),
+    "equicorrelated": Distribution(
+        _equicorrelated, "all columns share one factor; violates RIP", "correlation", 0.5, _shared_variance
+    ),
     "blocks": Distribution(
-        _blocks, f"blocks of {BLOCK_SIZE} near-duplicate columns; violates RIP", "correlation", 0.95
+        _blocks,
+        f"blocks of {BLOCK_SIZE} near-duplicate columns; violates RIP",
+        "correlation",
+        0.95,
+        partial(_shared_variance, width=BLOCK_SIZE),
     ),
     "sparse": Distribution(_sparse, "a SciPy sparse array with Gaussian entries", "density", 0.01),
 }

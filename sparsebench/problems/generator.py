@@ -1,11 +1,14 @@
 """The one seeded generator behind every study and benchmark."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import psutil
 from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
 
 from sparsebench.common import Array, Matrix, check_choice
 from sparsebench.problems.designs import DESIGNS
@@ -49,6 +52,27 @@ class Problem:
         rng = np.random.default_rng([self.seed, 2])
         return _draw(rng, n_samples, self.coef, self.design, self.parameter, self.noise)
 
+    def stream(self, n_samples: int, chunk_size: int = 1000) -> Iterator[tuple[Matrix, Array]]:
+        """Fresh rows in chunks, with one chunk in memory at a time. The same chunk size gives the same rows."""
+        _check_count("chunk_size", chunk_size, 1)
+        rng = np.random.default_rng([self.seed, 3])
+        for start in range(0, n_samples, chunk_size):
+            yield _draw(rng, min(chunk_size, n_samples - start), self.coef, self.design, self.parameter, self.noise)
+
+    def excess_risk(self, coef: ArrayLike, intercept: ArrayLike = 0.0, quantile: float | None = None) -> Any:
+        """The expected loss on a new row over the least possible, for one model or a row of them each.
+
+        It is exact, for the square loss or, given a `quantile`, for the pinball loss on a Gaussian design.
+        """
+        variance, level = DESIGNS[self.design].variance(coef - self.coef, self.parameter), np.asarray(intercept)
+        if quantile is None:
+            return variance + level**2
+        if self.design in ("rademacher", "sparse"):
+            raise ValueError(f"The pinball risk is exact only for Gaussian rows, not for the {self.design} design.")
+        spread = np.sqrt(self.noise**2 + variance + 1e-300)
+        heights = spread * np.exp(-((level / spread) ** 2) / 2) - self.noise * np.exp(-(ndtri(quantile) ** 2) / 2)
+        return heights / np.sqrt(2 * np.pi) + level * (ndtr(level / spread) - quantile)
+
 
 def make_problem(
     n_samples: int,
@@ -76,10 +100,10 @@ def make_problem(
         For "toeplitz" (default 0.6), "equicorrelated" (0.5) and "blocks" (0.95).
     density : float in (0, 1], optional
         The share of stored entries, for "sparse" (default 0.01).
-    signal : {"equal", "geometric", "mixed", "floor", "spike"} or array of shape (n_nonzero,)
+    signal : {"equal", "geometric", "mixed", "floor", "spike", "normal"} or array of shape (n_nonzero,)
         The sizes of the non-zero coefficients.
     amplitude : float
-        The largest size; for "floor", the size in units of the noise floor.
+        The largest size; for "floor", the size in units of the noise floor; for "normal", the l1 norm.
     signs : {"mixed", "positive"}
         With "mixed", half of the coefficients are negated.
     noise : float
@@ -96,7 +120,7 @@ def make_problem(
     seed = int(np.random.default_rng().integers(2**63)) if random_state is None else random_state
     _check_count("random_state", seed, 0)
     parameter, sizes = check_problem(
-        n_samples, n_features, n_nonzero, design, correlation, density, signal, amplitude, signs, noise
+        n_samples, n_features, n_nonzero, design, correlation, density, signal, amplitude, signs, noise, seed
     )
     rng = np.random.default_rng([seed, 0])
     coef = np.zeros(n_features)
@@ -117,6 +141,7 @@ def check_problem(
     amplitude: float = 1.0,
     signs: str = "mixed",
     noise: float = 1.0,
+    seed: int = 0,
 ) -> tuple[float, Array]:
     """Refuse impossible arguments, without drawing. Returns the design's parameter and the signal's sizes."""
     _check_count("n_samples", n_samples, 1)
@@ -130,7 +155,7 @@ def check_problem(
     parameter = _design_parameter(design, correlation, density)
     entries = int(n_samples) * int(n_features) * (2 * parameter if design == "sparse" else 1)
     _check_memory(8 * (entries + n_samples + n_features), n_samples, n_features)
-    return parameter, _sizes(signal, n_nonzero, amplitude, noise_floor(n_samples, n_features, noise))
+    return parameter, _sizes(signal, n_nonzero, amplitude, noise_floor(n_samples, n_features, noise), seed)
 
 
 def _check_count(name: str, count: int, least: int) -> None:
@@ -160,7 +185,7 @@ def _design_parameter(design: str, correlation: float | None, density: float | N
     return DESIGNS[design].default if value is None else value
 
 
-def _sizes(signal: str | ArrayLike, k: int, amplitude: float, floor: float) -> Array:
+def _sizes(signal: str | ArrayLike, k: int, amplitude: float, floor: float, seed: int) -> Array:
     if not isinstance(signal, str):
         sizes = np.asarray(signal, dtype=float)
         if sizes.shape != (k,) or not np.all(np.isfinite(sizes) & (sizes != 0)):
@@ -171,7 +196,7 @@ def _sizes(signal: str | ArrayLike, k: int, amplitude: float, floor: float) -> A
         raise ValueError(f"amplitude must be positive and finite, got {amplitude!r}.")
     if SIGNALS[signal].needs_noise and floor == 0:
         raise ValueError(f"The {signal} signal is sized by the noise floor, so noise must be positive.")
-    return SIGNALS[signal].sizes(k, amplitude, floor)
+    return SIGNALS[signal].sizes(k, amplitude, floor, np.random.default_rng([seed, 4]))
 
 
 def _check_memory(n_bytes: float, n: int, d: int) -> None:

@@ -1,0 +1,86 @@
+"""What the online estimators share: checking chunks, and `fit` as a fresh stream."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sparsebench.common import Array, Matrix
+from sparsebench.estimators.base import LinearRegressor
+from sparsebench.estimators.inputs import FLOATS
+from sparsebench.estimators.parameters import check_parameters
+from sparsebench.kernels.stream import SQUARED
+from sparsebench.kernels.vectors import all_moderate
+
+
+class OnlineRegressor(LinearRegressor):
+    """A model that learns a chunk at a time, and is the same however the rows are chunked."""
+
+    _state: Any
+
+    def _start(self, n_features: int) -> Any:
+        """The state before any row."""
+        raise NotImplementedError
+
+    def _feed(self, X: Matrix, y: Array) -> None:
+        raise NotImplementedError
+
+    def _estimate(self) -> tuple[Array, Any]:
+        raise NotImplementedError
+
+    def _quantile(self) -> float:
+        return float(self.quantile) if self.loss == "pinball" else SQUARED
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_state")
+
+    @property
+    def coef_(self) -> Array:  # type: ignore[override]
+        """The coefficients, of shape (n_features,)."""
+        check_is_fitted(self)
+        return self._estimate()[0]
+
+    @property
+    def intercept_(self) -> float:  # type: ignore[override]
+        """The intercept."""
+        check_is_fitted(self)
+        return float(self._estimate()[1])
+
+    def fit(self, X: Matrix, y: ArrayLike) -> Self:
+        """Forget everything, and learn from these rows in order."""
+        vars(self).pop("_state", None)
+        return self.partial_fit(X, y)
+
+    def partial_fit(self, X: Matrix, y: ArrayLike) -> Self:
+        """Learn from the next rows: X of shape (n_samples, n_features) and y of shape (n_samples,).
+
+        A chunk that is refused leaves the model as it was.
+        """
+        X, target = self._check_chunk(X, y)
+        self._feed(X, target)
+        self.n_samples_seen_ += target.size
+        self.n_iter_ = self.n_samples_seen_
+        return self
+
+    def _check_chunk(self, X: Any, y: Any) -> tuple[Matrix, Array]:
+        first = not hasattr(self, "_state")
+        if first:
+            check_parameters(type(self).__name__, vars(self), **self._RANGES)
+        if first or not self._is_plain(X, y):
+            options = {"accept_sparse": "csr", "dtype": FLOATS, "y_numeric": True, "ensure_all_finite": False}
+            X, y = validate_data(self, X, y, reset=first, **options)
+            y = np.ascontiguousarray(y, dtype=float)
+        for name, values in ("X", X.data if sparse.issparse(X) else X), ("y", y):
+            if not all_moderate(values.ravel("K")):
+                raise ValueError(f"Input {name} contains NaN, infinity, or a value whose square overflows.")
+        if first:
+            self._state, self.n_samples_seen_ = self._start(X.shape[1]), 0
+        return X, y
+
+    def _is_plain(self, X: Any, y: Any) -> bool:
+        """Whether scikit-learn's checks, which cost many times what one row does, have nothing to find."""
+        arrays = type(X) is type(y) is np.ndarray and X.dtype == y.dtype == np.float64 and y.flags.c_contiguous
+        shaped = arrays and y.ndim == 1 and y.size > 0 and X.shape == (y.size, self.n_features_in_)
+        return shaped and not hasattr(self, "feature_names_in_")

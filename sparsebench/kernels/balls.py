@@ -1,0 +1,124 @@
+"""Learners on the unit l1 ball, as mixtures of its 2d corners.
+
+`learn(z, slope, size, u)` takes the gradient `slope * z`, whose largest entry is `size` in absolute value, and
+replaces the play u with the next. `reset()` forgets everything.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsebench.common import Array
+from sparsebench.kernels.jit import helper, kernel
+from sparsebench.kernels.softmax import exp_negative, from_bits, to_bits
+from sparsebench.kernels.vectors import dot, fill
+
+FIXED, DOUBLING, ADAPTIVE = range(3)
+
+
+class ExponentiatedBall(NamedTuple):
+    """EG+- of Kivinen and Warmuth. Weights are recomputed from the summed gradient, so none underflows for good."""
+
+    total: Array
+    tally: Array  # rounds so far, and the sum of the squared gradient sizes
+    rate: int
+    bound: float  # on the gradient's size; if 0, the fixed and doubling rates use the largest so far
+    kappa: float
+    horizon: float
+    largest: Array
+
+    def reset(self) -> None:
+        fill(self.total, 0.0)
+        fill(self.tally, 0.0)
+
+    def learn(self, z: Array, slope: float, size: float, u: Array) -> None:
+        total, tally, log = self.total, self.tally, np.log(2.0 * z.size)
+        tally[0], tally[1] = tally[0] + 1.0, tally[1] + size * size
+        self.largest[0] = max(self.largest[0], size)
+        top = 0
+        for j in range(z.size):
+            total[j] += slope * z[j]
+            top = max(top, to_bits(abs(total[j])))
+        rounds = self.horizon
+        if self.rate == DOUBLING:
+            rounds = 2.0 ** np.floor(np.log2(tally[0] + 1.5))
+            if rounds == tally[0] + 1.0:
+                fill(total, 0.0)
+                top = 0
+        if top == 0:
+            fill(u, 0.0)
+            return
+        if self.rate == ADAPTIVE:
+            eta = self.kappa * np.sqrt(log / (self.bound**2 + tally[1]))
+        else:
+            eta = np.sqrt(2.0 * log / rounds) / (self.bound if self.bound > 0.0 else self.largest[0])
+        shift = eta * from_bits(top)
+        product, mass = np.exp(-2.0 * shift) if shift < 300.0 else 0.0, 0.0  # of the weights of opposite corners
+        for j in range(z.size):
+            heavy = exp_negative(eta * abs(total[j]) - shift)
+            light = product / heavy
+            u[j] = np.copysign(heavy - light, -total[j])
+            mass += heavy + light
+        scale = 1.0 / mass
+        for j in range(z.size):
+            u[j] *= scale
+
+
+@helper
+def _charge(memory: Array, side: int, mixed: float, factor: float, losses: Array, count: int) -> int:
+    """One round of BOA for experts with losses `factor * losses`. Returns the bits of the largest log weight."""
+    regret, variance, spread, logit = memory[side, 0], memory[side, 1], memory[side, 2], memory[side, 3]
+    inverse_log, top = 1.0 / np.log(max(count, 2)), 0
+    for k in range(losses.size):
+        r = mixed - factor * losses[k]
+        square = r * r
+        v, e = variance[k] + square, max(spread[k], square)
+        eta = 1.0 / np.sqrt(max(max(4.0 * e, v * inverse_log), 1e-300))
+        total = regret[k] + r - eta * square
+        regret[k], variance[k], spread[k], logit[k] = total, v, e, eta * total
+        top = max(top, to_bits(eta * total))
+    return top
+
+
+class BernsteinBall(NamedTuple):
+    """Bernstein online aggregation (Wintenberger, 2017), with the rates of Gaillard and Wintenberger's runs."""
+
+    memory: Array  # for the positive and the negative corners: regret, variance, largest square, log weight
+
+    def reset(self) -> None:
+        fill(self.memory.ravel(), 0.0)
+
+    def learn(self, z: Array, slope: float, size: float, u: Array) -> None:
+        memory, mixed = self.memory, slope * dot(u, z)
+        top = max(_charge(memory, 0, mixed, slope, z, 2 * z.size), _charge(memory, 1, mixed, -slope, z, 2 * z.size))
+        shift, mass, positive, negative = from_bits(top), 0.0, memory[0, 3], memory[1, 3]
+        for j in range(z.size):
+            a, b = exp_negative(positive[j] - shift), exp_negative(negative[j] - shift)
+            u[j] = a - b
+            mass += a + b
+        scale = 1.0 / mass
+        for j in range(z.size):
+            u[j] *= scale
+
+
+@kernel
+def weigh_experts(memory: Array, weights: Array, losses: Array) -> None:
+    """One round of BOA over experts with these linear losses. `memory` has shape (1, 4, n_experts)."""
+    shift, mass = from_bits(_charge(memory, 0, dot(weights, losses), 1.0, losses, losses.size)), 0.0
+    for k in range(weights.size):
+        weights[k] = exp_negative(memory[0, 3, k] - shift)
+        mass += weights[k]
+    for k in range(weights.size):
+        weights[k] /= mass
+
+
+@kernel
+def mix_forecasts(memory: Array, weights: Array, summed: Array, forecasts: Array, y: Array) -> None:
+    """BOA on the linearised square loss, over a row of forecasts a round. `summed` adds up the weights played."""
+    losses = np.empty(weights.size)
+    for i in range(y.size):
+        error = dot(weights, forecasts[i]) - y[i]
+        for k in range(weights.size):
+            summed[k] += weights[k]
+            losses[k] = 2.0 * error * forecasts[i, k]
+        weigh_experts(memory, weights, losses)

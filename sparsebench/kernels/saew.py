@@ -1,0 +1,79 @@
+"""SAEW (Gaillard and Wintenberger, 2017): a ball learner, restarted on ever smaller balls."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsebench.common import Array
+from sparsebench.kernels.jit import helper, method
+from sparsebench.kernels.stream import learn
+from sparsebench.kernels.vectors import assign, fill
+
+reset = method("reset")
+MAX_EPOCH = 100
+EPOCH = np.dtype(
+    [(name, np.int64) for name in ("t", "index", "length", "restarts", "best_at")]
+    + [(name, np.float64) for name in ("squares", "best")]
+)
+
+
+class Epochs(NamedTuple):
+    """With a `pace` of infinity there is never a restart, and this is the ball learner with its mean play."""
+
+    ball: Any
+    play: Array
+    u: Array
+    maps: Array  # rows: the ball's centre, this epoch's mean play, and the mean play of least radius so far
+    state: Array  # one EPOCH
+    restarted_at: Array
+    reach: float  # the first radius
+    pace: float  # 8 d0 / alpha, or d / alpha without truncation
+    keep: int  # entries of a new centre
+    bound: float
+    delta: float
+
+    def learn(self, z: Array, slope: float, size: float) -> None:
+        state, play, u, centre, mean = self.state[0], self.play, self.u, self.maps[0], self.maps[1]
+        state["t"] += 1
+        state["length"] += 1
+        state["squares"] += size * size
+        m, radius = state["length"], self.reach * 0.5 ** (0.5 * state["index"])
+        learn(self.ball, z, slope, size, u)
+        share = 1.0 / m
+        for j in range(play.size):
+            mean[j] += share * (play[j] - mean[j])
+            play[j] = centre[j] + radius * u[j]
+        if self.pace == np.inf:
+            return
+
+        log = np.log(2.0 * play.size)
+        h = np.log(1.0 + np.log(max(m, 2) / 2.0) / 2.0) + np.log((state["index"] + 2.0) ** 2 / self.delta)
+        regret = (np.sqrt(log) + np.sqrt(2.0 * h)) * np.sqrt(state["squares"]) + (log + 0.5 + h) * self.bound
+        confidence = np.sqrt(self.pace * radius * regret / m)
+        if confidence < state["best"]:
+            state["best"], state["best_at"] = confidence, state["t"]
+            assign(self.maps[2], mean)
+        if confidence <= radius * 0.5**0.5 and state["index"] < MAX_EPOCH:
+            while state["index"] < MAX_EPOCH and confidence <= self.reach * 0.5 ** (0.5 * (state["index"] + 1)):
+                state["index"] += 1
+            _truncate(mean, self.keep, centre)
+            self.restarted_at[min(state["restarts"], MAX_EPOCH - 1)] = state["t"]
+            state["restarts"], state["length"], state["squares"] = state["restarts"] + 1, 0, 0.0
+            reset(self.ball)
+            fill(u, 0.0)
+            assign(play, centre)
+
+
+@helper
+def _truncate(v: Array, keep: int, out: Array) -> None:
+    """The `keep` largest entries of v, and zeros; ties go to the lower index."""
+    if keep >= v.size:
+        assign(out, v)
+        return
+    fill(out, 0.0)
+    for _ in range(keep):
+        best, size = 0, 0.0
+        for j in range(v.size):
+            if out[j] == 0.0 and abs(v[j]) > size:
+                best, size = j, abs(v[j])
+        out[best] = v[best]
