@@ -78,7 +78,7 @@ class SparseStream:
             epoch = self._epoch
             stop = min(y.size, done + self._length - int(epoch.totals[ROWS]))
             for rows, targets in dense_rows(X, y, done, stop):
-                accumulate(epoch, self.quantile, 30 * epoch.active.size, rows, targets)
+                accumulate(epoch, self.quantile, 10 * epoch.active.size, rows, targets)
             done = stop
             if epoch.totals[ROWS] == self._length:
                 self._evidence, self._curvature = self._with_epoch()

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparsebench.common import Array
 from sparsebench.kernels.jit import helper, kernel
-from sparsebench.kernels.softmax import exp_negative, from_bits, to_bits
+from sparsebench.kernels.softmax import exp_negative, from_bits, inverse_root, to_bits
 from sparsebench.kernels.vectors import dot, fill
 
 FIXED, DOUBLING, ADAPTIVE = range(3)
@@ -73,7 +73,7 @@ def _charge(memory: Array, side: int, mixed: float, factor: float, losses: Array
         r = mixed - factor * losses[k]
         square = r * r
         v, e = variance[k] + square, max(spread[k], square)
-        eta = 1.0 / np.sqrt(max(max(4.0 * e, v * inverse_log), 1e-300))
+        eta = inverse_root(max(max(4.0 * e, v * inverse_log), 1e-300))
         total = regret[k] + r - eta * square
         regret[k], variance[k], spread[k], logit[k] = total, v, e, eta * total
         top = max(top, to_bits(eta * total))

@@ -7,7 +7,7 @@ import numpy as np
 from sparsebench.common import Array
 from sparsebench.kernels.jit import kernel
 from sparsebench.kernels.stream import SQUARED, loss_slope
-from sparsebench.kernels.vectors import add, dot
+from sparsebench.kernels.vectors import dot
 
 ROWS, PULL, SQUARE, ROOT, PREDICTION, GRAM_ROWS = range(6)
 
@@ -44,7 +44,9 @@ def accumulate(epoch: Epoch, quantile: float, gram_rows: int, X: Array, y: Array
             if totals[GRAM_ROWS] < gram_rows:
                 totals[GRAM_ROWS] += 1.0
                 for m in range(k + 1):
-                    add(epoch.gram[m, : m + 1], few[m], few)
+                    value = few[m]
+                    for n in range(m + 1):
+                        epoch.gram[m, n] += value * few[n]
         upper, lower, p, q, both = X[i], X[other], pulls[0], pulls[1], float(other - i)
         for j in range(pivot.size):
             a, b = upper[j] - pivot[j], both * (lower[j] - pivot[j])

@@ -50,7 +50,7 @@ def method(name: str, otherwise: Callable[..., Any] | None = None) -> Callable[.
 
     call.__name__ = call.__qualname__ = name
 
-    @overload(call, strict=False, jit_options=_OPTIONS)
+    @overload(call, strict=False, jit_options=_OPTIONS | {"forceinline": True})
     def _choose(owner: Any, *args: Any) -> Any:
         return getattr(owner.instance_class, name, otherwise)
 
