@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from sparsebench import make_problem, time_to_target
+import sparsebench  # asv would take an imported `time_to_target` for a benchmark
 
 from .common import finite
 
@@ -15,9 +15,12 @@ class ToTarget:
 
     def setup_cache(self):
         problems = {
-            n: make_problem(n, 200, 5, design="rademacher", signal="spike", amplitude=16) for n in self.params[1]
+            n: sparsebench.make_problem(n, 200, 5, design="rademacher", signal="spike", amplitude=16)
+            for n in self.params[1]
         }
-        return {(solver, n): tuple(time_to_target(problems[n], solver)) for solver, n in product(*self.params)}
+        return {
+            (solver, n): tuple(sparsebench.time_to_target(problems[n], solver)) for solver, n in product(*self.params)
+        }
 
     def track_n_iter(self, hits, solver, n_samples):
         return finite(hits[solver, n_samples][0])

@@ -32,6 +32,7 @@ _HOMES = {
     "lars_path": "estimators.lars",
     "lasso_path": "estimators.lasso",
     "load_diabetes_quadratic": "problems.datasets",
+    "load_file": "problems.files",
     "make_matrix_problem": "problems.matrices",
     "make_problem": "problems.generator",
     "offset_rademacher_complexity": "estimators.rademacher",

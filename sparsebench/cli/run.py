@@ -9,6 +9,7 @@ import typer
 from sparsebench.cli.output import print_table, progress
 
 LATEST = Path("results/latest")
+_MOST_TABLES = 30
 
 
 class Size(StrEnum):
@@ -20,7 +21,7 @@ class Size(StrEnum):
 
 def run(
     studies: Annotated[
-        list[str] | None, typer.Argument(help="Study names, or 'all'. Default: comparison and scaling.")
+        list[str] | None, typer.Argument(help="Study names, TOML files, or 'all'. Default: comparison and scaling.")
     ] = None,
     size: Annotated[Size, typer.Option(help="'full' uses the sizes of the papers.")] = Size.quick,
     out: Annotated[Path, typer.Option(help="The results folder. Cells that finished there are reused.")] = LATEST,
@@ -43,8 +44,12 @@ def run(
                 outcome = run_study(name, study, out, finished, options, update)
             for title, table in outcome.tables.items():
                 keys = list(table.columns[: table.columns.get_loc("solver")]) if title == "solvers" else []
-                for group, part in table.groupby(keys, sort=False, dropna=False) if keys else [((title,), table)]:
-                    print_table(part.drop(columns=keys), title=f"{name}: {', '.join(map(str, group))}")
+                groups = list(table.groupby(keys, sort=False, dropna=False)) if keys else [((), table)]
+                for group, part in groups[:_MOST_TABLES]:
+                    labels = [f"{key} {value}" for key, value in zip(keys, group, strict=True) if value == value]
+                    print_table(part.drop(columns=keys), title=f"{name}: {', '.join(labels) or title}")
+                if len(groups) > _MOST_TABLES:
+                    typer.echo(f"{len(groups) - _MOST_TABLES} more tables are in {out}.")
             if len(outcome.claims):
                 print_table(outcome.claims.drop(columns="study"), title=f"{name}: claims")
             status = max(status, outcome.exit_status)

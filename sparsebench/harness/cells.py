@@ -5,7 +5,8 @@ import inspect
 import json
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
+from operator import call
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ class Cell(NamedTuple):
 
     def key(self, threads: int) -> str:
         """A name that changes with the arguments, the data, the code, the libraries and the thread count."""
-        source = _file_digest(inspect.getfile(self.function))
+        source = _source_digest(inspect.getfile(self.function))
         described = [self.function.__name__, self.arguments, self.depends_on, source, _code_digest(), threads]
         return hashlib.sha256(json.dumps(described, sort_keys=True, default=repr).encode()).hexdigest()
 
@@ -36,8 +37,14 @@ def cell(function: Callable[..., list[Row]], **arguments: Any) -> Cell:
 
 
 @cache
-def _file_digest(path: str) -> str:
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+def _source_digest(path: str) -> str:
+    return file_digest(path)
+
+
+def file_digest(path: str) -> str:
+    """The SHA-256 of a file's content."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @cache
@@ -46,7 +53,10 @@ def _code_digest() -> str:
     layers = ("problems", "kernels", "engines", "estimators", "harness")
     paths = [path for layer in layers for path in sorted((package / layer).glob("*.py"))]
     return joblib.hash(
-        [[_file_digest(str(path)) for path in [*paths, package / "studies/tools.py"]], library_versions()]
+        [
+            [file_digest(str(path)) for path in [*paths, package / "studies/tools.py", package / "studies/streams.py"]],
+            library_versions(),
+        ]
     )
 
 
@@ -83,6 +93,6 @@ def _run_on_dask(cells: dict[str, Cell], threads: int, address: str) -> Iterator
             raise ValueError(
                 "Start Dask workers with --nthreads 1: cells that share a process spoil each other's times."
             )
-        futures = client.map(_run, list(cells), list(cells.values()), threads=threads, pure=False)
+        futures = client.map(call, [partial(_run, key, work, threads) for key, work in cells.items()], pure=False)
         for _, result in as_completed(futures, with_results=True):
             yield result

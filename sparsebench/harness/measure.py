@@ -1,6 +1,8 @@
 """One solver on one task: a row of a table, whatever the solver does."""
 
+import sys
 import warnings
+from contextlib import redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -28,7 +30,7 @@ def measure(solver: Solver, task: Task, repeats: int = 3) -> Row:
     if reason := _reason_to_skip(solver, task):
         return label(solver, task, f"skipped: {reason}")
     try:
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):  # tables go to stdout
             warnings.simplefilter("always")
             row = _fit_and_score(solver, task, repeats)
     except (Exception, SystemExit) as error:
@@ -75,7 +77,7 @@ def _fit_and_score(solver: Solver, task: Task, repeats: int) -> Row:
         return model
 
     if solver.fixed_alpha:
-        alpha = metrics.alpha_max(X, y) / 10 or 1.0
+        alpha = metrics.fixed_alpha(X, y)
         timing, row["duality_gap"] = timed_to_gap(
             lambda tol: fit(alpha=alpha, tol=tol),
             lambda model: metrics.relative_gap(X, y, model.coef_[:, None], np.array([alpha])),
@@ -94,7 +96,7 @@ def _fit_and_score(solver: Solver, task: Task, repeats: int) -> Row:
     if np.size(getattr(model, "coef_", [])) == X.shape[1]:
         coef = np.zeros(d)
         coef[columns] = _finite(model.coef_, "coefficients")
-        row["n_nonzero"] = metrics.count_nonzero(coef)
+        row["n_nonzero"] = int(metrics.is_nonzero(coef).sum())
         if task.coef is not None:
             row["squared_error"] = metrics.squared_error(coef, task.coef)
             row["support_f1"] = metrics.support_f1(coef, task.coef, task.noise_floor)

@@ -17,14 +17,19 @@ def support_f1(coef: Array, truth: Array, noise_floor: float) -> float:
     return float(2 * (found & wanted).sum() / total) if total else 1.0
 
 
-def count_nonzero(coef: Array) -> int:
-    """Coefficients above a millionth of the largest."""
-    return int(np.count_nonzero(np.abs(coef) > 1e-6 * np.abs(coef).max()))
+def is_nonzero(coef: Array) -> Array:
+    """Which coefficients are above a millionth of the largest."""
+    return np.abs(coef) > 1e-6 * np.abs(coef).max()
 
 
 def alpha_max(X: Matrix, y: Array, centre: bool = True) -> float:
     """The smallest alpha at which the Lasso is zero."""
     return float(np.abs((y - centre * y.mean()) @ X).max() / len(y))
+
+
+def fixed_alpha(X: Matrix, y: Array) -> float:
+    """The alpha of the Lasso solvers that are not tuned."""
+    return alpha_max(X, y) / 10 or 1.0
 
 
 def relative_gap(X: Matrix, y: Array, coefs: Array, alphas: Array, centre: bool = True) -> float:

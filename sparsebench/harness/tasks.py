@@ -1,6 +1,7 @@
 """What a solver is given, and what it is scored on."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,11 +38,14 @@ def problem_task(problem: Problem, n_test: int = 1000) -> Task:
     return Task(problem.X, problem.y, test, problem_labels(problem), problem.coef, problem.noise_floor)
 
 
-def fold_tasks(X: Matrix, y: Array, name: str, cv: Any = 5, seed: int = 0) -> Iterator[Task]:
-    """A task for each split, with the columns standardised on its training rows. A count means shuffled folds."""
+def fold_tasks(X: Matrix, y: Array, name: str, cv: Any = 5, seed: int = 0, skip: int = 0) -> Iterator[Task]:
+    """A task for each split, with the columns standardised on its training rows.
+
+    A count means that many shuffled folds. The first `skip` splits are passed over.
+    """
     splitter = KFold(cv, shuffle=True, random_state=seed) if isinstance(cv, int | np.integer) else check_cv(cv)
     labels = {"design": name, "n_samples": X.shape[0], "n_features": X.shape[1], "seed": seed}
-    for fold, (train, test) in enumerate(splitter.split(X, y)):
+    for fold, (train, test) in islice(enumerate(splitter.split(X, y)), skip, None):
         scaler = StandardScaler(with_mean=not sparse.issparse(X))
         rows = scaler.fit_transform(X[train])
         yield Task(rows, y[train], (scaler.transform(X[test]), y[test]), {**labels, "fold": fold})

@@ -38,6 +38,7 @@ def draw(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str], stem: Pat
     if rows.empty:
         return False
     parts = list(rows.groupby(panel, sort=False)) if panel else [("", rows)]
+    parts = parts[:12]
     width = 2 if len(parts) == 4 else min(len(parts), 3)
     height = -(-len(parts) // width)
     levels = list(rows[hue].unique())

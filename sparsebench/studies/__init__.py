@@ -1,10 +1,12 @@
 """The studies. Each other module here that defines `STUDY` is one, named after its file."""
 
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules
 
 from sparsebench.common import check_choice
 from sparsebench.studies.study import Study
+from sparsebench.studies.sweep import read_sweep
 
 DEFAULT = ("comparison", "scaling")
 
@@ -17,10 +19,16 @@ def all_studies() -> dict[str, Study]:
 
 
 def select_studies(names: list[str]) -> dict[str, Study]:
-    """The studies with these names. "all" stands for every one, and no name for the default ones."""
+    """The studies with these names, or in these TOML files. "all" stands for every one, and no name for the default ones."""
     studies = all_studies()
     chosen: dict[str, Study] = {}
     for name in names or DEFAULT:
+        if name.lower().endswith(".toml"):
+            stem = Path(name).stem
+            if stem in (*studies, *chosen, "claims"):
+                raise ValueError(f"Rename {name}: the results of {stem!r} would overwrite each other.")
+            chosen[stem] = read_sweep(Path(name))
+            continue
         check_choice("study", name, [*studies, "all"])
         chosen |= studies if name == "all" else {name: studies[name]}
     return chosen

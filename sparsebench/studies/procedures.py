@@ -1,0 +1,223 @@
+"""The talk's table of procedures, and its claims on calibration, screening, SeqSEW and regret bounds."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LassoCV
+
+from sparsebench.estimators.ball_learners import BOA, RDA, SAEW, ExponentiatedGradient
+from sparsebench.estimators.calibrated import CalibratedSAEW
+from sparsebench.estimators.lasso_cv import LassoCV as OurLassoCV
+from sparsebench.estimators.online_sparse import OnlineSparseRegressor
+from sparsebench.estimators.screening import ExponentialScreening
+from sparsebench.estimators.seqsew import SeqSEW
+from sparsebench.harness.cells import Cell, cell
+from sparsebench.harness.measure import Row
+from sparsebench.harness.timing import timed
+from sparsebench.kernels.balls import ExponentiatedBall
+from sparsebench.problems.generator import make_problem
+from sparsebench.studies.streams import mean, paper_problem, scores
+from sparsebench.studies.study import Claim, Plot, Study
+from sparsebench.studies.tools import exponent
+
+_PLAIN: dict[str, Any] = {"fit_intercept": False}
+
+
+def _procedures() -> dict[str, Any]:
+    return {
+        "sklearn-lasso-cv": LassoCV(**_PLAIN),
+        "screening": ExponentialScreening(0.1, **_PLAIN),
+        "seqsew": SeqSEW(noise=0.1, **_PLAIN),
+        "rda": RDA(30, 0, 0.1, **_PLAIN),
+        "eg": ExponentiatedGradient(1, **_PLAIN),
+        "boa": BOA(1, **_PLAIN),
+        "saew": SAEW(5, 30, 1, **_PLAIN),
+        "online": OnlineSparseRegressor(),
+    }
+
+
+def procedure(n: int, seed: int) -> list[Row]:
+    """Each procedure's error and time on n rows; one pass for those that are sequential."""
+    problem, rows = paper_problem(seed, n), []
+    for name, model in _procedures().items():
+        sequential = hasattr(model, "partial_fit")
+
+        def run(name: str = name, method: str = "partial_fit" if sequential else "fit") -> Row:
+            return scores(getattr(_procedures()[name], method)(problem.X, problem.y), problem)
+
+        timing = timed(run, 1)
+        labels = {
+            "part": "table",
+            "solver": name,
+            "seed": seed,
+            "n_samples": n,
+            "sequential": "yes" if sequential else "no",
+        }
+        rows.append(labels | {"seconds": timing.seconds, "log_error": timing.result["log_error"]})
+    return rows
+
+
+def main(solver: str, seed: int) -> list[Row]:
+    """One method on the main problem."""
+    problem = paper_problem(seed, 2000)
+    others = {"seqsew theory": SeqSEW("theory", bound=np.abs(problem.y).max(), n_sweeps=500, **_PLAIN)}
+    model = (_procedures() | others)[solver].fit(problem.X, problem.y)
+    return [{"part": "main", "solver": solver, "seed": seed, "n_samples": 2000, **scores(model, problem)}]
+
+
+def calibration(seed: int) -> list[Row]:
+    """The log risk of the mixtures, and of the best of their experts."""
+    problem, rows = paper_problem(seed, 2000), []
+    model = CalibratedSAEW(**_PLAIN).fit(problem.X, problem.y)
+    for name, mixture in {"the paper's output": model.previous_mixture_, "the current block": model.mixture_}.items():
+        risk, best = problem.excess_risk(mixture.weights @ mixture.coefs), problem.excess_risk(mixture.coefs).min()
+        rows.append(
+            {
+                "part": "calibration",
+                "solver": name,
+                "seed": seed,
+                "n_samples": 2000,
+                "log_error": np.log(risk),
+                "gap": np.log(risk / best),
+            }
+        )
+    return rows
+
+
+def screening(n: int, d: int, k: int, seed: int) -> list[Row]:
+    """In-sample risk of screening with known noise, and of the cross-validated Lasso."""
+    problem = make_problem(n, d, k, signs="positive", noise=np.sqrt(k / 9), random_state=seed)
+    models = {"screening": ExponentialScreening(problem.noise, **_PLAIN), "lasso-cv": OurLassoCV(**_PLAIN)}
+    risks = {
+        name: np.mean((problem.X @ (m.fit(problem.X, problem.y).coef_ - problem.coef)) ** 2)
+        for name, m in models.items()
+    }
+    return [{"part": f"screening {n}", "solver": s, "seed": seed, "n_samples": n, "risk": r} for s, r in risks.items()]
+
+
+def sampler(seed: int) -> list[Row]:
+    """Screening by Metropolis against enumeration."""
+    problem = make_problem(50, 10, 3, amplitude=0.5, random_state=seed)
+    exact, walked = (
+        ExponentialScreening(1, m, n_steps=200_000).fit(problem.X, problem.y) for m in ("exact", "metropolis")
+    )
+    return [{"part": "sampler", "seed": seed, "gap": np.abs(exact.coef_ - walked.coef_).max()}]
+
+
+def seqsew_regret() -> list[Row]:
+    """SeqSEW's regret over its bound, and its sampler against its grid, in two dimensions."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (1000, 2))
+    y, energy = X[:, 0] + rng.uniform(-0.1, 0.1, 1000), np.sum(X**2)
+    settings = {"bound": 1.1, "prior_scale": 4.4 / np.sqrt(energy), **_PLAIN}
+    model, predictions = SeqSEW("theory", **settings), [0.0]
+    for t in range(999):
+        predictions.append(model.partial_fit(X[t : t + 1], y[t : t + 1]).predict(X[t + 1 : t + 2])[0])
+    regret = np.sum((y - predictions) ** 2) - np.sum((y - X[:, 0]) ** 2)
+    bound = 32 * 1.1**2 * np.log1p(np.sqrt(energy) / 4.4) + 4.4**2
+    sampled = SeqSEW("theory", method="metropolis", n_sweeps=20_000, **settings).fit(X[:-1], y[:-1]).predict(X[-1:])
+    return [{"part": "seqsew", "ratio": regret / bound, "gap": abs(sampled[0] - predictions[-1])}]
+
+
+def eg_regret(rate: str, d: int) -> list[Row]:
+    """The worst regret of EG+- over its bound, on 400 random or adversarial gradients in [-1, 1]."""
+    rng, log, worst = np.random.default_rng(d), np.log(2 * d), 0.0
+    for sequence in range(10):
+        kind = ("fixed", "doubling", "adaptive").index(rate)
+        ball, u = ExponentiatedBall(np.zeros(d), np.zeros(2), kind, 1.0, 1.0, 400.0, np.zeros(1)), np.zeros(d)
+        total, paid, squares, drift = np.zeros(d), 0.0, 0.0, rng.uniform(-1, 1, d) * sequence / 10
+        for _ in range(400):
+            g = np.clip(drift + rng.uniform(-1, 1, d), -1, 1) if sequence else np.where(u >= 0, 1.0, -1.0)
+            total, paid, squares = total + g, paid + g @ u, squares + np.abs(g).max() ** 2
+            ball.learn(g, 1.0, np.abs(g).max(), u)
+        bounds = [np.sqrt(800 * log), 3.42 * np.sqrt(800 * log), 2 * np.sqrt(log * squares) + np.sqrt(log)]
+        worst = max(worst, (paid + np.abs(total).max()) / bounds[kind])
+    return [{"part": "regret", "solver": f"eg {rate}", "n_features": d, "ratio": worst}]
+
+
+def _cells(full: bool) -> list[Cell]:
+    runs = {"sklearn-lasso-cv": 30 if full else 10, "screening": 15, "seqsew": 3, "seqsew theory": 3}
+    return [
+        *(cell(procedure, n=n, seed=s) for n in (2000, 6000, 18_000) for s in range(10 if full else 3)),
+        *(cell(main, solver=solver, seed=s) for solver, count in runs.items() for s in range(count)),
+        *(cell(calibration, seed=s) for s in range(5)),
+        *(
+            cell(screening, n=n, d=d, k=k, seed=s)
+            for n, d, k, count in ((100, 200, 10, 30), (200, 500, 20, 20))
+            for s in range(count)
+        ),
+        *(cell(sampler, seed=s) for s in range(3)),
+        cell(seqsew_regret),
+        *(cell(eg_regret, rate=rate, d=d) for rate in ("fixed", "doubling", "adaptive") for d in (1, 2, 20)),
+    ]
+
+
+def _table(rows: pd.DataFrame) -> pd.DataFrame:
+    table = []
+    for (solver, sequential), part in rows[rows["part"] == "table"].groupby(["solver", "sequential"], sort=False):
+        error, seconds = part.groupby("n_samples")["log_error"].mean(), part.groupby("n_samples")["seconds"].median()
+        table.append(
+            (solver, sequential, error.iloc[-1], exponent(np.exp(error)), 1e6 * seconds.iloc[-1] / seconds.index[-1])
+        )
+    return pd.DataFrame(table, columns=["solver", "sequential", "log_error", "rate_in_n", "microseconds_a_row"])
+
+
+def _claims(rows: pd.DataFrame) -> list[Claim]:
+    error, small, large = mean(rows, "main"), mean(rows, "screening 100", "risk"), mean(rows, "screening 200", "risk")
+    worst = rows.groupby("part")[["gap", "ratio"]].max()
+    return [
+        Claim("3", "The batch Lasso is better than SAEW (its log error)", error["sklearn-lasso-cv"], -9.2, -8.4),
+        Claim("15", "EG+- meets its three regret bounds (worst ratio)", worst.loc["regret", "ratio"], high=1),
+        Claim("16 main", "Exponential screening nears the oracle (log error)", error["screening"], high=-10),
+        Claim("16 small", "Its risk at 100 x 200", small["screening"], high=0.2),
+        Claim("16 lasso", "That over the cross-validated Lasso's", small["screening"] / small["lasso-cv"], high=0.5),
+        Claim("16 large", "Its risk at 200 x 500", large["screening"], high=0.45),
+        Claim("16 sampler", "Metropolis equals enumeration (largest gap)", worst.loc["sampler", "gap"], high=0.01),
+        Claim("17 regret", "SeqSEW meets its regret bound (ratio)", worst.loc["seqsew", "ratio"], high=1),
+        Claim("17 sampler", "Metropolis equals quadrature (gap)", worst.loc["seqsew", "gap"], high=0.02),
+        Claim(
+            "27",
+            "The calibrated mixture is near its best expert (gap in log risk)",
+            mean(rows, "calibration", "gap").max(),
+            high=0.4,
+        ),
+        Claim(
+            "28 theory",
+            "SeqSEW is accurate at the theory's rate (log error)",
+            error["seqsew theory"],
+            -2.5,
+            refutes=True,
+        ),
+        Claim("28 tuned", "It is accurate when tuned to the noise", error["seqsew"], high=-9),
+    ]
+
+
+STUDY = Study(
+    "Procedures: batch and sequential, their rates and costs",
+    _cells,
+    _claims,
+    lambda rows: {"procedures": _table(rows)},
+    [
+        Plot(
+            "rates",
+            "Log squared error against the rows. A slope of -1 is the fast rate.",
+            "line",
+            "n_samples",
+            "log_error",
+            where="part == 'table'",
+            log="x",
+        ),
+        Plot(
+            "calibration",
+            "Log risk of the calibrated mixture. The paper's output uses experts that saw a quarter of the rows.",
+            "box",
+            "log_error",
+            "solver",
+            where="part == 'calibration'",
+        ),
+    ],
+    "d = 500, five non-zeros, noise 0.1; the table is at 18,000 rows. Screening and SeqSEW are told the noise, the "
+    "ball learners the radius, and SAEW and RDA are tuned in hindsight. Only sklearn-lasso-cv and online are told "
+    "nothing. SeqSEW is sequential but keeps every row.",
+)

@@ -1,0 +1,270 @@
+"""The online learners against their formulas, and what all streaming estimators promise."""
+
+import itertools
+import math
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import linalg, sparse
+from scipy.special import softmax
+from sklearn.base import clone
+
+import sparsebench as sb
+from sparsebench.kernels.balls import weigh_experts
+from sparsebench.kernels.softmax import exp_negative, inverse_root
+from sparsebench.studies import procedures
+
+PROBLEM = sb.make_problem(600, 12, 3, signal="normal", noise=0.1)
+X, Y = PROBLEM.X, PROBLEM.y
+LITERAL = {"fit_intercept": False, "store_plays": True}
+LOSSES = [{}, {"loss": "pinball", "quantile": 0.8}]
+
+
+def gradients(model, X=X, y=Y):
+    predictions = np.sum(model.plays_ * X, axis=1)
+    return X * (np.where(y < predictions, 0.2, -0.8) if model.loss == "pinball" else 2 * (predictions - y))[:, None]
+
+
+def test_the_vectorised_functions_are_accurate():
+    for x in np.linspace(-700, 0, 997):
+        assert exp_negative(x) == pytest.approx(math.exp(x), rel=2e-13)
+        assert inverse_root(math.exp(x / 2 + 170)) == pytest.approx(math.exp(-x / 4 - 85), rel=1e-12)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("rate", ["fixed", "doubling", "adaptive"])
+def test_eg_is_a_softmax_over_the_corners(rate, loss):
+    model = sb.ExponentiatedGradient(2, rate, gradient_bound=3, horizon=600, **LITERAL, **loss).fit(X, Y)
+    g, log = gradients(model), np.log(24)
+    for t in range(1, 600):
+        block = 2 ** int(np.log2(t + 1))
+        squares = np.sum(np.abs(g[:t]).max(axis=1) ** 2)
+        eta = (
+            3 * np.sqrt(log / (9 + squares))
+            if rate == "adaptive"
+            else np.sqrt(2 * log / (600 if rate == "fixed" else block)) / 3
+        )
+        total = g[block - 1 if rate == "doubling" else 0 : t].sum(axis=0)
+        weights = softmax(-eta * np.append(total, -total))
+        assert_allclose(model.plays_[t], 2 * (weights[:12] - weights[12:]), atol=1e-10)
+    assert_allclose(model.coef_, model.plays_.mean(axis=0))
+
+
+def test_eg_in_one_dimension_is_a_tanh():
+    model = sb.ExponentiatedGradient(1, "fixed", gradient_bound=1, horizon=50, **LITERAL).fit(X[:, :1], Y)
+    assert model.play_[0] == pytest.approx(-np.tanh(np.sqrt(np.log(2) / 25) * gradients(model, X[:, :1]).sum()))
+
+
+@pytest.mark.parametrize("learner", [sb.ExponentiatedGradient, sb.BOA])
+def test_scaling_the_gradients_changes_nothing(learner):
+    plays = [learner(1, **LITERAL).fit(X[:100] * unit, Y[:100] * unit).plays_ for unit in (1, 1024)]
+    assert_allclose(*plays, atol=1e-9)
+    assert np.abs(plays[0]).sum(axis=1).max() <= 1 + 1e-12
+
+
+@pytest.mark.parametrize("rate", ["fixed", "doubling", "adaptive"])
+def test_the_regret_bounds_hold(rate):
+    assert 0.1 < procedures.eg_regret(rate, 2)[0]["ratio"] <= 1
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(1, 0), (7, -3)])
+def test_boa_gives_the_known_weights(factor, shift):
+    memory, weights = np.zeros((1, 4, 3)), np.full(3, 1 / 3)
+    expected = [(0.171371, 0.465836, 0.362793), (0.342140, 0.200755, 0.457105), (0.437026, 0.313185, 0.249789)]
+    for losses, after in zip([(1, 0, 0.5), (0, 2, 1), (0.5, 0, 1)], expected, strict=True):
+        weigh_experts(memory, weights, factor * np.array(losses, float) + shift)
+        assert_allclose(weights, after, atol=1e-6)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_boa_on_the_ball_is_boa_on_its_corners(loss):
+    model, p = sb.BOA(1.5, **LITERAL, **loss).fit(X, Y), np.full(24, 1 / 24)
+    R, V, E = np.zeros((3, 24))
+    for play, g in zip(model.plays_, gradients(model), strict=True):
+        assert_allclose(play, 1.5 * (p[:12] - p[12:]), atol=1e-8)
+        r = p @ np.append(g, -g) - np.append(g, -g)
+        V, E = V + r**2, np.maximum(E, np.abs(r))
+        eta = np.minimum(1 / (2 * E), np.sqrt(np.log(24) / V))
+        R = R + r - eta * r**2
+        p = softmax(eta * R)
+
+
+@pytest.mark.parametrize(("name", "plain"), [("boa", sb.BOA), ("eg", sb.ExponentiatedGradient)])
+def test_saew_that_never_restarts_is_its_learner(name, plain):
+    model, expected = sb.SAEW(3, 1e-9, 1, learner=name, **LITERAL).fit(X, Y), plain(1, **LITERAL).fit(X, Y)
+    assert_array_equal(model.plays_, expected.plays_)
+    assert_array_equal(model.coef_, expected.coef_)
+
+
+def test_saew_without_truncation_is_saew_that_keeps_everything():
+    whole, kept = sb.SAEW(3, 5, 1, truncate=False, **LITERAL).fit(X, Y), sb.SAEW(12, 40, 1, **LITERAL).fit(X, Y)
+    assert_array_equal(whole.plays_, kept.plays_)
+    assert whole.restarts_.size
+
+
+def test_saew_restarts_when_its_confidence_radius_says_and_keeps_the_truth_in_its_ball():
+    problem, model = sb.make_problem(1, 100, 5, signal="normal", noise=0.1), sb.SAEW(5, 30, 1, **LITERAL)
+    centre, radius, best, squares, length, log = np.zeros(100), 1.0, 1.0, 0.0, 0, np.log(200)
+    for x, y in problem.stream(6000, 1):
+        model.partial_fit(x, y)
+        squares, length = squares + np.abs(gradients(model, x, y)).max() ** 2, length + 1
+        h = np.log(1 + np.log(max(length, 2) / 2) / 2) + np.log((2 - 2 * np.log2(radius)) ** 2 / 0.95)
+        eps = np.sqrt(8 * 5 * radius * ((log**0.5 + (2 * h) ** 0.5) * squares**0.5 + log + 0.5 + h) / (30 * length))
+        best = min(best, eps)
+        assert np.abs(model.plays_[0] - centre).sum() <= radius * (1 + 1e-9)
+        assert (model.radius_ < radius) == (eps <= radius / 2**0.5)
+        assert model.confidence_radius_ == pytest.approx(best)
+        if model.radius_ < radius:
+            centre, radius, squares, length = model.center_, model.radius_, 0.0, 0
+            assert np.count_nonzero(centre) == 5
+            assert np.abs(centre - problem.coef).sum() <= radius
+    lengths = np.diff(model.restarts_)
+    assert 1.3 < lengths[-1] / lengths[-2] < 2.5
+    assert_array_equal(np.flatnonzero(model.truncated_coef_), problem.support)
+
+
+def test_rda_plays_the_minimiser_of_its_objective():
+    model = sb.RDA(8, 0.01, 0.1, **LITERAL).fit(X, Y)
+    play, penalty = model.play_[0], 0.01 + 0.8 / 600**0.5
+    slope = gradients(model).mean(axis=0) + 8 * play / 600**0.5
+    assert_allclose(slope[play != 0], -penalty * np.sign(play[play != 0]))
+    assert np.abs(slope[play == 0]).max() <= penalty
+
+
+def test_rda_reports_divergence():
+    problem = sb.make_problem(500, 200, 3)
+    with pytest.raises(FloatingPointError, match="diverged"):
+        sb.RDA(0.5, 0, 0).fit(problem.X, problem.y)
+
+
+@pytest.mark.parametrize("learner", [sb.ExponentiatedGradient, sb.BOA, sb.SAEW, sb.RDA])
+@pytest.mark.parametrize("row", [3, 15, 40])
+def test_no_play_depends_on_its_own_y(learner, row):
+    plain, changed = (learner(store_plays=True).fit(X[:50], y[:50]) for y in (Y, Y + 9 * (np.arange(600) == row)))
+    assert_array_equal(plain.plays_[: row + 1], changed.plays_[: row + 1])
+    assert_array_equal(plain.play_intercepts_[: row + 1], changed.play_intercepts_[: row + 1])
+
+
+STREAMING = [sb.CalibratedSAEW(), sb.SeqSEW(n_sweeps=40)] + [
+    model(**loss)
+    for model in (sb.ExponentiatedGradient, sb.BOA, sb.SAEW, sb.RDA, sb.OnlineSparseRegressor)
+    for loss in LOSSES
+]
+
+
+@pytest.mark.parametrize("model", STREAMING, ids=repr)
+def test_chunks_pickles_sparse_rows_predictions_and_refusals_change_nothing(model):
+    whole, pieces = clone(model).partial_fit(X, Y), clone(model)
+    cuts = [0, 1, 2, *np.sort(np.random.default_rng(0).choice(np.arange(3, 600), 12, replace=False)), 600]
+    for start, stop in itertools.pairwise(cuts):
+        pieces.partial_fit(sparse.csr_array(X[start:stop]) if start % 2 else X[start:stop], Y[start:stop]).predict(X)
+        pieces = pickle.loads(pickle.dumps(pieces))
+        with pytest.raises(ValueError, match="NaN"):
+            pieces.partial_fit(np.vstack([X[:1], X[:1] * np.nan]), Y[:2])
+    assert_allclose(pieces.predict(X), whole.predict(X), atol=1e-8)
+    assert whole.score(X, Y) > 0.7
+
+
+@pytest.mark.parametrize("model", STREAMING, ids=repr)
+def test_the_model_follows_the_units(model):
+    units = np.geomspace(1e-5, 1e5, 12)
+    plain, scaled = clone(model).partial_fit(X, Y), clone(model).partial_fit((X + 50) * units, (Y - 7) * 1e4)
+    assert_allclose(scaled.coef_ * units / 1e4, plain.coef_, atol=1e-5)
+
+
+@pytest.mark.parametrize("model", [m for m in STREAMING if not isinstance(m, sb.SeqSEW)], ids=repr)
+def test_the_state_does_not_grow(model):
+    model = clone(model).partial_fit(X, Y)
+    size = len(pickle.dumps(model))
+    for chunk in PROBLEM.stream(20_000):
+        model.partial_fit(*chunk)
+    assert len(pickle.dumps(model)) < 1.05 * size
+
+
+def test_the_calibrated_mixture_is_clipped_and_near_its_best_expert():
+    model = sb.CalibratedSAEW(fit_intercept=False).fit(X, Y)
+    assert np.abs(model.predict(100 * X)).max() <= np.abs(Y).max() * (1 + 1e-12)
+    assert procedures.calibration(0)[1]["gap"] < 0.6
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"design": "toeplitz", "correlation": 0.9},
+        {"design": "equicorrelated"},
+        {"design": "sparse", "density": 0.1},
+    ],
+)
+def test_one_pass_of_the_default_is_as_good_as_the_batch_lasso(options):
+    problems = [sb.make_problem(2000, 200, 5, signal="normal", noise=0.1, random_state=s, **options) for s in range(3)]
+    online = [p.excess_risk(sb.OnlineSparseRegressor().partial_fit(p.X, p.y).coef_) for p in problems]
+    assert sum(online) < 1.5 * sum(p.excess_risk(sb.LassoCV(alphas=30).fit(p.X, p.y).coef_) for p in problems)
+
+
+def test_the_default_copes_with_rare_features_heavy_tails_and_a_quiet_start():
+    rng = np.random.default_rng(0)
+    X = np.hstack([rng.random((8000, 100)) < 0.01, rng.standard_t(3, (8000, 100))])
+    coef = np.zeros(200)
+    coef[[3, 50, 120, 180]] = 3, -3, 1, -1
+    X[:40] = 0
+    y = X @ coef + rng.standard_t(3, 8000) * X.any(axis=1)
+    assert_allclose(sb.OnlineSparseRegressor().partial_fit(X, y).coef_, coef, atol=0.9)
+
+
+@pytest.mark.parametrize("quantile", [None, 0.1, 0.8])
+def test_fit_ignores_the_order_and_partial_fit_carries_on(quantile):
+    problem, loss = sb.make_problem(2000, 200, 5), {"loss": "pinball", "quantile": quantile} if quantile else {}
+    order, (X, y) = np.argsort(problem.y), problem.test_rows(8000)
+    model = sb.OnlineSparseRegressor(**loss).fit(problem.X[order], problem.y[order])
+    assert np.mean(y < model.predict(X)) == pytest.approx(quantile or 0.5, abs=0.03)
+    before = problem.excess_risk(model.coef_)
+    assert problem.excess_risk(model.partial_fit(X, y).coef_) < before < 0.05
+
+
+def test_screening_is_the_weighted_mean_over_patterns():
+    A, y, fits, levels = X[:30, :6], Y[:30], [], []
+    for pattern in map(list, itertools.product([False, True], repeat=6)):
+        w, k = np.zeros(6), sum(pattern)
+        w[pattern] = np.linalg.lstsq(A[:, pattern], y)[0]
+        fits.append(w)
+        levels.append(-np.sum((y - A @ w) ** 2) / 0.04 - k / 2 + k * np.log(max(k, 1) / (12 * np.e)))
+    assert_allclose(sb.ExponentialScreening(0.1, fit_intercept=False).fit(A, y).coef_, softmax(levels) @ fits)
+
+
+def test_screening_by_metropolis_matches_enumeration():
+    assert procedures.sampler(0)[0]["gap"] < 0.01
+    z = np.array([5, 0, 0, -4.0, 0, 0, 0, 0])
+    model = sb.ExponentialScreening(1, "metropolis", fit_intercept=False).fit(
+        linalg.hadamard(8), linalg.hadamard(8) @ z
+    )
+    assert_allclose(model.coef_, z, atol=1e-9)
+
+
+def test_seqsew_meets_its_bound_and_its_sampler_matches_its_grid():
+    row = procedures.seqsew_regret()[0]
+    assert 0 < row["ratio"] <= 1
+    assert row["gap"] < 0.02
+
+
+@pytest.mark.parametrize("d", [1, 2, 12])
+def test_seqsew_defaults_are_accurate(d):
+    y = X[:, :d] @ np.eye(d)[0] + Y - X @ PROBLEM.coef
+    assert_allclose(sb.SeqSEW().fit(X[:, :d], y).coef_, np.eye(d)[0], atol=0.02)
+
+
+@pytest.mark.parametrize("design", ["gaussian", "toeplitz", "equicorrelated", "blocks"])
+@pytest.mark.parametrize("quantile", [None, 0.8])
+def test_the_exact_excess_risk_is_the_streams(design, quantile):
+    problem, w = sb.make_problem(1, 12, 3, design=design, noise=0.5), np.linspace(-0.2, 0.4, 12)
+
+    def loss(u):
+        return np.mean(u**2 if quantile is None else u * (quantile - (u < 0)))
+
+    best = 0.5 * 0.841621 * (quantile is not None)
+    measured = np.mean(
+        [loss(y - X @ w - 0.3) - loss(y - X @ problem.coef - best) for X, y in problem.stream(100_000, 10_000)]
+    )
+    assert problem.excess_risk(w, 0.3, quantile) == pytest.approx(measured, rel=0.02)
