@@ -211,7 +211,9 @@ def test_the_default_copes_with_rare_features_heavy_tails_and_a_quiet_start():
     coef[[3, 50, 120, 180]] = 3, -3, 1, -1
     X[:40] = 0
     y = X @ coef + rng.standard_t(3, 8000) * X.any(axis=1)
-    assert_allclose(sb.OnlineSparseRegressor().partial_fit(X, y).coef_, coef, atol=0.9)
+    online, lasso = sb.OnlineSparseRegressor().partial_fit(X, y), sb.LassoCV(alphas=30).fit(X, y)
+    assert np.mean((online.predict(X) - X @ coef) ** 2) < 1.5 * np.mean((lasso.predict(X) - X @ coef) ** 2)
+    assert_allclose(online.coef_[coef != 0], coef[coef != 0], atol=0.6)
 
 
 @pytest.mark.parametrize("quantile", [None, 0.1, 0.8])
@@ -241,6 +243,11 @@ def test_screening_by_metropolis_matches_enumeration():
         linalg.hadamard(8), linalg.hadamard(8) @ z
     )
     assert_allclose(model.coef_, z, atol=1e-9)
+
+
+def test_screening_is_not_trapped_by_low_noise():
+    problem = sb.make_problem(120, 4000, 2, noise=0.1)
+    assert_allclose(sb.ExponentialScreening().fit(problem.X, problem.y).coef_, problem.coef, atol=0.05)
 
 
 def test_seqsew_meets_its_bound_and_its_sampler_matches_its_grid():

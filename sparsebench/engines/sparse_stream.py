@@ -61,7 +61,7 @@ class SparseStream:
         self._begin(coef, intercept, np.abs(coef), length)
 
     def _begin(self, coef: Array, intercept: float, promise: Array, length: int) -> None:
-        count = min(2 * np.count_nonzero(coef) + _SPARE, self.capacity)
+        count = min(2 * int(np.count_nonzero(coef)) + _SPARE, self.capacity)
         active = largest(np.where(coef != 0, promise + promise.max(), promise), count, above=-1.0)
         model = np.append(coef[active], intercept + coef[active] @ self._pivot[active])
         self._epoch = Epoch(self._pivot, active, model, np.zeros((3, self.d)), np.zeros(6), np.zeros((count + 1,) * 2))

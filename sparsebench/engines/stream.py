@@ -52,7 +52,11 @@ class Stream:
                     raise FloatingPointError(f"The model diverged at row {self.seen + taken + 1} of the stream.")
                 self.seen += taken
                 if keep_plays:
-                    kept.append(self.in_user_units(plays))
+                    kept.append(
+                        self.in_user_units(plays)
+                        if self.scaling.scale[-1]
+                        else (plays[:, : X.shape[1]] * 0, targets * 0)
+                    )
             done = stop
             if self.seen == self._next:
                 self._rescale()
@@ -83,6 +87,8 @@ class Stream:
         variance = sums[1] / self.seen
         varies = variance > (1e-14 * shift) ** 2
         scale[:] = varies / np.sqrt(np.where(varies, variance, 1.0))
+        learner.live[:d] = varies[:d] if varies[:d].any() or self.fit_intercept else 1.0
+        learner.live[-1] = learner.live[:-1].sum()
         limit[0], self._next = 2 + np.sqrt(self.seen), 2 * self.seen
         maps[moved, :d] = slopes * np.sqrt(variance[:d] * varies[:d]) * scale[d]
         if self.fit_intercept:

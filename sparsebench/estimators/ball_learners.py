@@ -9,7 +9,7 @@ from sparsebench.common import Array, Matrix
 from sparsebench.engines.stream import Stream
 from sparsebench.estimators.online_base import OnlineRegressor
 from sparsebench.estimators.parameters import FLAG, NON_NEGATIVE, POSITIVE, one_of
-from sparsebench.kernels.balls import ADAPTIVE, DOUBLING, FIXED, BernsteinBall, ExponentiatedBall
+from sparsebench.kernels.balls import ADAPTIVE, DOUBLING, FIXED, BernsteinBall, ExponentiatedBall, all_live
 from sparsebench.kernels.rda import DualAveraging
 from sparsebench.kernels.saew import EPOCH, MAX_EPOCH, Epochs
 
@@ -89,12 +89,12 @@ def _epochs(
     reach, state = _RADIUS if radius == "auto" else float(radius), np.zeros(1, EPOCH)
     state["best"] = reach
     vectors = np.zeros(size), np.zeros(size), np.zeros((3, size)), state, np.zeros(MAX_EPOCH, np.int64)
-    return Epochs(ball, *vectors, reach, float(pace), int(keep), float(bound), float(delta))
+    return Epochs(ball, ball.live, *vectors, reach, float(pace), int(keep), float(bound), float(delta))
 
 
 def _exponentiated(size: int, rate: str = "adaptive", bound: float = 0, kappa: float = 3, horizon: int = 1) -> Any:
     constants = _RATES[rate], float(bound), float(kappa), float(horizon)
-    return ExponentiatedBall(np.zeros(size), np.zeros(2), *constants, np.zeros(1))
+    return ExponentiatedBall(all_live(size), np.zeros(size), np.zeros(2), *constants, np.zeros(1))
 
 
 @dataclass(repr=False, eq=False)
@@ -127,8 +127,8 @@ class ExponentiatedGradient(OnlineLearner):
     --------
     >>> from sparsebench import make_problem
     >>> problem = make_problem(2000, 50, 3)
-    >>> ExponentiatedGradient().fit(problem.X, problem.y).coef_[problem.support].round()
-    array([ 1., -1.,  1.])
+    >>> np.array_equal(ExponentiatedGradient().fit(problem.X, problem.y).coef_.round(), problem.coef)
+    True
     """
 
     radius: float | str = "auto"
@@ -163,7 +163,7 @@ class BOA(OnlineLearner):
     radius: float | str = "auto"
 
     def _learner(self, size: int) -> Epochs:
-        return _epochs(BernsteinBall(np.zeros((2, 4, size))), size, self.radius)
+        return _epochs(BernsteinBall(all_live(size), np.zeros((2, 4, size))), size, self.radius)
 
 
 @dataclass(repr=False, eq=False)
@@ -220,7 +220,7 @@ class SAEW(OnlineLearner):
     _RANGES: ClassVar = OnlineLearner._RANGES | {"alpha": POSITIVE | one_of("auto"), "gradient_bound": POSITIVE}
 
     def _learner(self, size: int) -> Epochs:
-        ball = _exponentiated(size) if self.learner == "eg" else BernsteinBall(np.zeros((2, 4, size)))
+        ball = _exponentiated(size) if self.learner == "eg" else BernsteinBall(all_live(size), np.zeros((2, 4, size)))
         pace = 2.0 if self.alpha == "auto" else (8 * self.n_nonzero if self.truncate else size) / float(self.alpha)
         keep = self.n_nonzero if self.truncate else size
         return _epochs(ball, size, self.radius, pace, keep, self.gradient_bound, self.delta)
@@ -293,11 +293,11 @@ class RDA(OnlineLearner):
     _RANGES: ClassVar = OnlineLearner._RANGES | {"rho": NON_NEGATIVE | one_of("auto")}
 
     def _learner(self, size: int) -> DualAveraging:
-        squared, automatic = self.loss == "squared_error", self.gamma == "auto"
-        gamma = (1 + np.sqrt(size)) * (1 if squared else 0.25) if automatic else float(self.gamma)
-        rho = np.sqrt(np.log(size)) * (1 if squared else 0.4) / gamma if self.rho == "auto" else float(self.rho)
-        vectors = np.zeros(size), np.zeros(size), np.zeros((1, size)), np.zeros(2)
-        return DualAveraging(*vectors, float(gamma), float(self.alpha), float(rho), float(automatic and squared))
+        squared = self.loss == "squared_error"  # the pinball loss has smaller gradients
+        gamma, per_root = (0.0, 1.0 if squared else 0.25) if self.gamma == "auto" else (float(self.gamma), 0.0)
+        rho, per_log = (0.0, 1.0 if squared else 0.4) if self.rho == "auto" else (float(self.rho), 0.0)
+        vectors = all_live(size), np.zeros(size), np.zeros(size), np.zeros((1, size)), np.zeros(2)
+        return DualAveraging(*vectors, gamma, float(self.alpha), rho, per_root, per_log, per_root * squared)
 
     def _mean(self) -> Array:
         return self._state.learner.maps[0]

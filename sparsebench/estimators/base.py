@@ -33,7 +33,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Matrix) -> Array:
         """`X @ coef_ + intercept_`, for X of shape (n_samples, n_features)."""
         check_is_fitted(self, "coef_")
-        X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], dtype=FLOATS, reset=False)
+        X = validate_data(self, X, accept_sparse=["csr", "csc"], dtype=FLOATS, reset=False)
         return self._predict(X)
 
     def _predict(self, X: Matrix) -> Array:

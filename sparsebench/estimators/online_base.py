@@ -50,7 +50,7 @@ class OnlineRegressor(LinearRegressor):
 
     def fit(self, X: Matrix, y: ArrayLike) -> Self:
         """Forget everything, and learn from these rows in order."""
-        vars(self).pop("_state", None)
+        self.__dict__.pop("_state", None)
         return self.partial_fit(X, y)
 
     def partial_fit(self, X: Matrix, y: ArrayLike) -> Self:

@@ -74,7 +74,7 @@ class OnlineSparseRegressor(OnlineRegressor):
 
     def fit(self, X: Matrix, y: ArrayLike) -> Self:
         """Forget everything, and fit to these rows, whatever their order."""
-        vars(self).pop("_state", None)
+        self.__dict__.pop("_state", None)
         X, target = self._check_chunk(X, y)
         rng, n = check_random_state(self.random_state), target.size
         self.n_iter_ = self.n_samples_seen_ = n

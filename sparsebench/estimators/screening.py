@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.design import Design
-from sparsebench.engines.working_set import WorkingSet, whole_gram
+from sparsebench.engines.working_set import WorkingSet, largest, whole_gram
 from sparsebench.estimators.base import LinearRegressor
 from sparsebench.estimators.noise import pilot_fit
 from sparsebench.estimators.parameters import COUNT, one_of
@@ -32,7 +32,8 @@ class ExponentialScreening(LinearRegressor):
         The noise's standard deviation. "auto" is the cross-validated error of `HadamardGDCV`.
     method : {"auto", "exact", "metropolis"}
         "exact" enumerates the patterns of at most 22 columns; "auto" does so up to 14. The Metropolis walk
-        starts from the empty pattern, and stays under `max(100, n / 4)` columns.
+        stays under `max(100, n / 4)` columns. It starts from the support of `HadamardGDCV`: from the empty
+        pattern, low noise lets it fill up with useless columns before it meets the true ones.
     n_steps : int, optional
         The Metropolis steps averaged, `max(7000, 40 d)` by default, after `max(3000, 20 d)` that are not.
     fit_intercept : bool
@@ -67,7 +68,8 @@ class ExponentialScreening(LinearRegressor):
         d = int(np.count_nonzero(design.scale))
         if self.method == "exact" and design.n_features > _MAX_EXACT:
             raise ValueError(f"method='exact' takes at most {_MAX_EXACT} features, got {design.n_features}.")
-        self.noise_ = pilot_fit(data.X, data.y, self.fit_intercept)[1] if self.noise == "auto" else float(self.noise)
+        pilot, noise = pilot_fit(data.X, data.y, self.fit_intercept)
+        self.noise_ = noise if self.noise == "auto" else float(self.noise)
         w, self.n_iter_, sizes = np.zeros(design.n_features), 1, np.arange(min(d, n - 1, max(100, n // 4)) + 1)
         if design.z.any() and sizes.size > 1:
             prior = xlogy(sizes, sizes / (2 * np.e * d)) - sizes / 2
@@ -76,11 +78,13 @@ class ExponentialScreening(LinearRegressor):
                 enumerate_patterns(patterns, whole_gram(design), empty_factor(sizes[-1]), w)
                 self.n_iter_ = 2**d
             else:
-                w = self._walk(design, patterns)
+                w = self._walk(
+                    design, patterns, largest(np.abs(pilot) / (design.scale + (pilot == 0)), max(sizes[-1] // 2, 1))
+                )
         self._set_model(design, w)
         return self
 
-    def _walk(self, design: Design, patterns: Patterns) -> Array:
+    def _walk(self, design: Design, patterns: Patterns, start: Array) -> Array:
         rng, columns, room = (
             check_random_state(self.random_state),
             np.flatnonzero(design.scale),
@@ -88,6 +92,7 @@ class ExponentialScreening(LinearRegressor):
         )
         d, factor, pattern = design.n_features, empty_factor(room), np.zeros(room + 1, np.int64)
         rows, slot, owners = np.empty((min(16, d), d)), np.full(d, -1), np.full(min(16, d), -1)
+        pattern[: start.size], pattern[-1] = start, start.size
         lengths = max(3000, 20 * columns.size), self.n_steps or max(7000, 40 * columns.size)
         for length in lengths:
             total = np.zeros(d)

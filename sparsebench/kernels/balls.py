@@ -1,7 +1,8 @@
 """Learners on the unit l1 ball, as mixtures of its 2d corners.
 
 `learn(z, slope, size, u)` takes the gradient `slope * z`, whose largest entry is `size` in absolute value, and
-replaces the play u with the next. `reset()` forgets everything.
+replaces the play u with the next. `reset()` forgets everything. `live` is 1 for each coordinate that takes part
+and 0 for a constant column, and ends with their count.
 """
 
 from typing import NamedTuple
@@ -16,9 +17,15 @@ from sparsebench.kernels.vectors import dot, fill
 FIXED, DOUBLING, ADAPTIVE = range(3)
 
 
+def all_live(size: int) -> Array:
+    """The `live` of a learner in which every coordinate takes part."""
+    return np.append(np.ones(size), size)
+
+
 class ExponentiatedBall(NamedTuple):
     """EG+- of Kivinen and Warmuth. Weights are recomputed from the summed gradient, so none underflows for good."""
 
+    live: Array
     total: Array
     tally: Array  # rounds so far, and the sum of the squared gradient sizes
     rate: int
@@ -32,7 +39,7 @@ class ExponentiatedBall(NamedTuple):
         fill(self.tally, 0.0)
 
     def learn(self, z: Array, slope: float, size: float, u: Array) -> None:
-        total, tally, log = self.total, self.tally, np.log(2.0 * z.size)
+        live, total, tally, log = self.live, self.total, self.tally, np.log(2.0 * self.live[-1])
         tally[0], tally[1] = tally[0] + 1.0, tally[1] + size * size
         self.largest[0] = max(self.largest[0], size)
         top = 0
@@ -58,7 +65,7 @@ class ExponentiatedBall(NamedTuple):
             heavy = exp_negative(eta * abs(total[j]) - shift)
             light = product / heavy
             u[j] = np.copysign(heavy - light, -total[j])
-            mass += heavy + light
+            mass += (heavy + light) * live[j]
         scale = 1.0 / mass
         for j in range(z.size):
             u[j] *= scale
@@ -83,19 +90,20 @@ def _charge(memory: Array, side: int, mixed: float, factor: float, losses: Array
 class BernsteinBall(NamedTuple):
     """Bernstein online aggregation (Wintenberger, 2017), with the rates of Gaillard and Wintenberger's runs."""
 
+    live: Array
     memory: Array  # for the positive and the negative corners: regret, variance, largest square, log weight
 
     def reset(self) -> None:
         fill(self.memory.ravel(), 0.0)
 
     def learn(self, z: Array, slope: float, size: float, u: Array) -> None:
-        memory, mixed = self.memory, slope * dot(u, z)
-        top = max(_charge(memory, 0, mixed, slope, z, 2 * z.size), _charge(memory, 1, mixed, -slope, z, 2 * z.size))
+        live, memory, mixed, count = self.live, self.memory, slope * dot(u, z), int(2 * self.live[-1])
+        top = max(_charge(memory, 0, mixed, slope, z, count), _charge(memory, 1, mixed, -slope, z, count))
         shift, mass, positive, negative = from_bits(top), 0.0, memory[0, 3], memory[1, 3]
         for j in range(z.size):
             a, b = exp_negative(positive[j] - shift), exp_negative(negative[j] - shift)
             u[j] = a - b
-            mass += a + b
+            mass += (a + b) * live[j]
         scale = 1.0 / mass
         for j in range(z.size):
             u[j] *= scale

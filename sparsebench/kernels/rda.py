@@ -12,6 +12,7 @@ from sparsebench.kernels.vectors import dot
 class DualAveraging(NamedTuple):
     """`play = -shrink(total, alpha t + gamma rho sqrt(t)) / (gamma sqrt(t))`, with `total` the summed gradient."""
 
+    live: Array  # as for a ball learner
     play: Array
     total: Array
     maps: Array  # one row: the mean play
@@ -19,6 +20,8 @@ class DualAveraging(NamedTuple):
     gamma: float
     alpha: float
     rho: float
+    per_root: float  # gamma gains this times 1 + sqrt(d)
+    per_log: float  # gamma rho gains this times sqrt(ln d)
     guard: float  # the divisor is at least this times the largest squared norm of a row
     reach: float = 0.0
 
@@ -28,7 +31,9 @@ class DualAveraging(NamedTuple):
         if self.guard:
             tally[1] = max(tally[1], self.guard * dot(z, z))
         root, share = np.sqrt(tally[0]), 1.0 / tally[0]
-        threshold, step = self.alpha * tally[0] + self.gamma * self.rho * root, 1.0 / max(self.gamma * root, tally[1])
+        gamma = self.gamma + self.per_root * (1.0 + np.sqrt(self.live[-1]))
+        threshold = self.alpha * tally[0] + (gamma * self.rho + self.per_log * np.sqrt(np.log(self.live[-1]))) * root
+        step = 1.0 / max(gamma * root, tally[1])
         for j in range(z.size):
             mean[j] += share * (play[j] - mean[j])
             total[j] += slope * z[j]

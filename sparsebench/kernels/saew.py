@@ -21,6 +21,7 @@ class Epochs(NamedTuple):
     """With a `pace` of infinity there is never a restart, and this is the ball learner with its mean play."""
 
     ball: Any
+    live: Array  # shared with the ball
     play: Array
     u: Array
     maps: Array  # rows: the ball's centre, this epoch's mean play, and the mean play of least radius so far
@@ -46,7 +47,7 @@ class Epochs(NamedTuple):
         if self.pace == np.inf:
             return
 
-        log = np.log(2.0 * play.size)
+        log = np.log(2.0 * self.live[-1])
         h = np.log(1.0 + np.log(max(m, 2) / 2.0) / 2.0) + np.log((state["index"] + 2.0) ** 2 / self.delta)
         regret = (np.sqrt(log) + np.sqrt(2.0 * h)) * np.sqrt(state["squares"]) + (log + 0.5 + h) * self.bound
         confidence = np.sqrt(self.pace * radius * regret / m)

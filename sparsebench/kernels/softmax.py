@@ -16,7 +16,7 @@ def exp_negative(x: float) -> float:
     c = _TAYLOR
     high = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
     value = (((((high * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + c[10]) * r + c[11]
-    return value * from_bits((np.int32(k) + 1023) << 52)
+    return value * from_bits((int(np.int32(k)) + 1023) << 52)
 
 
 @helper

@@ -50,20 +50,24 @@ def _open(path: Path, encoding: str) -> Any:
     return module.open(path, "rt", encoding=encoding) if module else path.open(encoding=encoding)
 
 
-def _header(lines: list[str], separator: str) -> tuple[list[str], int, list[list[str]]] | None:
-    """The names, the lines before the data, and some rows: the first row as wide as numbers that follow it."""
+def _header(lines: list[str], separator: str, target: str) -> tuple[list[str], int, list[list[str]]] | None:
+    """The names, the lines before the data, and some rows: a row as wide as the numbers under it, if
+    possible one that holds the target."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
     except csv.Error:  # with the wrong separator, a wide line is one huge field
         return None
     filled = [k for k, (row, _) in enumerate(rows) if any(row)]
+    found = []
     for above, below in pairwise(filled):
         names, cells = rows[above][0], rows[below][0]
         count, numeric = sum(map(bool, cells)), sum(bool(_NUMERIC.fullmatch(cell)) for cell in cells)
         if count > 1 and 2 * numeric >= count and sum(map(bool, names)) >= max(count - 1, 2):
-            return names, rows[below - 1][1], [row for row, _ in rows[below:]]
-    return None
+            found.append((names, rows[below - 1][1], [row for row, _ in rows[below:]]))
+            if _folded(target) in map(_folded, names):
+                return found[-1]
+    return next(iter(found), None)
 
 
 def read_delimited(
@@ -75,7 +79,7 @@ def read_delimited(
         raise ValueError("--decimal is '.' or ',', and --separator is one character.")
     with _open(path, encoding) as text:
         lines = list(islice(text, _HEAD))
-    layouts = {mark: layout for mark in separator or _SEPARATORS if (layout := _header(lines, mark))}
+    layouts = {mark: layout for mark in separator or _SEPARATORS if (layout := _header(lines, mark, target))}
     if not layouts:
         raise ValueError(f"no header with numbers under it in the first {_HEAD} lines. Try --separator.")
     # The right separator is one that shows the target, and among those the one that splits the most.
@@ -128,7 +132,7 @@ def numbers_in(frame: pd.DataFrame, decimal: str | None) -> Array:
 
 def _decimal_mark(text: pd.Series, fractional: bool) -> str:
     """A mark is surely the decimal one if it stands where a thousands mark could not."""
-    doubtful = {}
+    doubtful: dict[str, str] = {}
     for mark, other in ",.", ".,":
         marked = text[text.str.fullmatch(rf"[+-]?[\d{other}{_SPACES}]*[{mark}]\d+(?:[eE][+-]?\d+)?")]
         if mark == "," and fractional:

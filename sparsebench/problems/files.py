@@ -17,6 +17,7 @@ from sparsebench.problems.delimited import find_column, numbers_in, read_delimit
 
 MAX_BYTES = 2 * 10**9
 _INDEX = re.compile(r"|unnamed: ?\d+(\.\d+)?|\.\.\.1|id|index|idx|level_0|row[ ._]?(names?|id|number)?", re.IGNORECASE)
+_QUANTITY = r"\W*\d[\d.,]*\s*\S{0,3}"  # a number with a unit is a fault to report, not a row's name
 _FOOTER = re.compile(r"(grand )?(totals?|sum|mean|average)\b.*", re.IGNORECASE)
 
 
@@ -50,7 +51,8 @@ def load_file(
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     try:
         if suffixes & {".svm", ".svmlight", ".libsvm"}:
-            return _from_arrays(*load_svmlight_file(path), None, drop)
+            X, y = load_svmlight_file(path)
+            return _from_arrays(X, y, None, drop)
         if ".npz" in suffixes:
             return _from_npz(path, target or "y", drop)
         if suffixes & {".xls", ".xlsx", ".ods"}:
@@ -112,6 +114,7 @@ def _from_frame(
         if j == goal or j in kept or not (counting[place] or wordy or _INDEX.fullmatch(names[j])):
             continue
         column = frame[j]
+        wordy = wordy and not column.astype(str).str.fullmatch(_QUANTITY).all()
         if wordy and _FOOTER.fullmatch(str(column.iloc[-1]).strip()):
             raise ValueError(f"row {frame.index[-1]} looks like a summary ({column.iloc[-1]!r}). Remove it.")
         if not names[j] and column.isna().all():

@@ -19,7 +19,7 @@ def all_studies() -> dict[str, Study]:
 
 
 def select_studies(names: list[str]) -> dict[str, Study]:
-    """The studies with these names, or in these TOML files. "all" stands for every one, and no name for the default ones."""
+    """The studies with these names, or in these TOML files. "all" is every one; no name means the default ones."""
     studies = all_studies()
     chosen: dict[str, Study] = {}
     for name in names or DEFAULT:

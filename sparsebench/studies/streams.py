@@ -12,7 +12,7 @@ from sparsebench.harness.metrics import squared_error
 from sparsebench.problems.generator import Problem, make_problem
 from sparsebench.studies.tools import exponent
 
-_CLASSES = {"saew": SAEW, "boa": BOA, "rda": RDA, "eg": ExponentiatedGradient}
+_CLASSES: dict[str, Any] = {"saew": SAEW, "boa": BOA, "rda": RDA, "eg": ExponentiatedGradient}
 LONG = sorted(
     {
         *np.geomspace(100, 1e4, 9).round().astype(int).tolist(),

@@ -117,7 +117,7 @@ def _study(given: dict[str, Any], path: Path) -> Study:
             check_problem(**options)
             cells += [Cell(on_problem, {"options": options, "seed": seed} | shared(True), code) for seed in seeds]
     for table in files:
-        file = {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
+        file: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
         file |= {key: (file[key],) for key in ("drop", "keep") if isinstance(file.get(key), str)}
         file["path"] = str(Path(folder, table["path"]))
         file["digest"] = file_digest(file["path"])
