@@ -104,7 +104,7 @@ class ExponentialScreening(LinearRegressor):
                     + walk_patterns(patterns, rows, slot, pattern, flips[taken:], bars[taken:], factor, total)
                 ) < count:
                     members = pattern[: pattern[-1]]
-                    if len(rows) < min(d, 2 * members.size + 16):
+                    if len(rows) < min(d, members.size + 4):
                         rows, owners = np.vstack([rows, rows]), np.append(owners, np.full(owners.size, -1))
                     # An empty slot if there is one, and else that of a column which has left.
                     free = int(np.where(np.isin(owners, members), np.inf, owners).argmin())
