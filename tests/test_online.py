@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 import sparsebench as sb
 from sparsebench.kernels.balls import weigh_experts
-from sparsebench.kernels.softmax import exp_negative, inverse_root
+from sparsebench.kernels.softmax import exp_bounded, inverse_root
 from sparsebench.studies import procedures
 
 PROBLEM = sb.make_problem(600, 12, 3, signal="normal", noise=0.1)
@@ -29,7 +29,7 @@ def gradients(model, X=X, y=Y):
 
 def test_the_vectorised_functions_are_accurate():
     for x in np.linspace(-700, 0, 997):
-        assert exp_negative(x) == pytest.approx(math.exp(x), rel=2e-13)
+        assert exp_bounded(x) == pytest.approx(math.exp(x), rel=2e-13)
         assert inverse_root(math.exp(x / 2 + 170)) == pytest.approx(math.exp(-x / 4 - 85), rel=1e-12)
 
 
@@ -71,7 +71,7 @@ def test_the_regret_bounds_hold(rate):
 
 @pytest.mark.parametrize(("factor", "shift"), [(1, 0), (7, -3)])
 def test_boa_gives_the_known_weights(factor, shift):
-    memory, weights = np.zeros((1, 4, 3)), np.full(3, 1 / 3)
+    memory, weights = np.zeros((4, 3)), np.full(3, 1 / 3)
     expected = [(0.171371, 0.465836, 0.362793), (0.342140, 0.200755, 0.457105), (0.437026, 0.313185, 0.249789)]
     for losses, after in zip([(1, 0, 0.5), (0, 2, 1), (0.5, 0, 1)], expected, strict=True):
         weigh_experts(memory, weights, factor * np.array(losses, float) + shift)

@@ -163,7 +163,7 @@ class BOA(OnlineLearner):
     radius: float | str = "auto"
 
     def _learner(self, size: int) -> Epochs:
-        return _epochs(BernsteinBall(all_live(size), np.zeros((2, 4, size))), size, self.radius)
+        return _epochs(BernsteinBall(all_live(size), np.zeros((6, size)), np.zeros(1)), size, self.radius)
 
 
 @dataclass(repr=False, eq=False)
@@ -220,7 +220,11 @@ class SAEW(OnlineLearner):
     _RANGES: ClassVar = OnlineLearner._RANGES | {"alpha": POSITIVE | one_of("auto"), "gradient_bound": POSITIVE}
 
     def _learner(self, size: int) -> Epochs:
-        ball = _exponentiated(size) if self.learner == "eg" else BernsteinBall(all_live(size), np.zeros((2, 4, size)))
+        ball = (
+            _exponentiated(size)
+            if self.learner == "eg"
+            else BernsteinBall(all_live(size), np.zeros((6, size)), np.zeros(1))
+        )
         pace = 2.0 if self.alpha == "auto" else (8 * self.n_nonzero if self.truncate else size) / float(self.alpha)
         keep = self.n_nonzero if self.truncate else size
         return _epochs(ball, size, self.radius, pace, keep, self.gradient_bound, self.delta)

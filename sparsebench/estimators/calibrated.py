@@ -19,7 +19,7 @@ class Mixture:
     def __init__(self, coefs: Array, intercepts: Array) -> None:
         count = intercepts.size
         self.coefs, self.intercepts, self.rows = coefs, intercepts, 0
-        self._memory, self._weights, self._summed = np.zeros((1, 4, count)), np.full(count, 1 / count), np.zeros(count)
+        self._memory, self._weights, self._summed = np.zeros((4, count)), np.full(count, 1 / count), np.zeros(count)
 
     @property
     def weights(self) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from sparsebench.common import Array
 from sparsebench.kernels.jit import helper, kernel
-from sparsebench.kernels.softmax import exp_negative, from_bits, inverse_root, to_bits
+from sparsebench.kernels.softmax import exp_bounded, from_bits, inverse_root, to_bits
 from sparsebench.kernels.vectors import dot, fill
 
 FIXED, DOUBLING, ADAPTIVE = range(3)
@@ -62,48 +62,50 @@ class ExponentiatedBall(NamedTuple):
         shift = eta * from_bits(top)
         product, mass = np.exp(-2.0 * shift) if shift < 300.0 else 0.0, 0.0  # of the weights of opposite corners
         for j in range(z.size):
-            heavy = exp_negative(eta * abs(total[j]) - shift)
+            heavy = exp_bounded(eta * abs(total[j]) - shift)
             light = product / heavy
             u[j] = np.copysign(heavy - light, -total[j])
-            mass += (heavy + light) * live[j]
-        scale = 1.0 / mass
+            mass += heavy + light
+        scale = 1.0 / (mass - 2.0 * (z.size - live[-1]) * np.exp(-shift))  # less the constant columns' corners
         for j in range(z.size):
             u[j] *= scale
 
 
 @helper
-def _charge(memory: Array, side: int, mixed: float, factor: float, losses: Array, count: int) -> int:
-    """One round of BOA for experts with losses `factor * losses`. Returns the bits of the largest log weight."""
-    regret, variance, spread, logit = memory[side, 0], memory[side, 1], memory[side, 2], memory[side, 3]
-    inverse_log, top = 1.0 / np.log(max(count, 2)), 0
-    for k in range(losses.size):
-        r = mixed - factor * losses[k]
-        square = r * r
-        v, e = variance[k] + square, max(spread[k], square)
-        eta = inverse_root(max(max(4.0 * e, v * inverse_log), 1e-300))
-        total = regret[k] + r - eta * square
-        regret[k], variance[k], spread[k], logit[k] = total, v, e, eta * total
-        top = max(top, to_bits(eta * total))
-    return top
+def _charge(regret: Array, variance: Array, spread: Array, k: int, r: float, inverse_log: float, shift: float) -> float:
+    """Charge expert k the instant regret r. Returns its new weight, over `exp(shift)`.
+
+    A log weight moves little in a round, so the last round's normaliser serves as the shift.
+    """
+    square = r * r
+    v, e = variance[k] + square, max(spread[k], square)
+    eta = inverse_root(max(max(4.0 * e, v * inverse_log), 1e-300))
+    total = regret[k] + r - eta * square
+    regret[k], variance[k], spread[k] = total, v, e
+    return exp_bounded(min(eta * total - shift, 600.0))
 
 
 class BernsteinBall(NamedTuple):
     """Bernstein online aggregation (Wintenberger, 2017), with the rates of Gaillard and Wintenberger's runs."""
 
     live: Array
-    memory: Array  # for the positive and the negative corners: regret, variance, largest square, log weight
+    memory: Array  # rows: regret, variance and largest square of the positive corners, and of the negative
+    shift: Array
 
     def reset(self) -> None:
         fill(self.memory.ravel(), 0.0)
+        self.shift[0] = 0.0
 
     def learn(self, z: Array, slope: float, size: float, u: Array) -> None:
-        live, memory, mixed, count = self.live, self.memory, slope * dot(u, z), int(2 * self.live[-1])
-        top = max(_charge(memory, 0, mixed, slope, z, count), _charge(memory, 1, mixed, -slope, z, count))
-        shift, mass, positive, negative = from_bits(top), 0.0, memory[0, 3], memory[1, 3]
-        for j in range(z.size):
-            a, b = exp_negative(positive[j] - shift), exp_negative(negative[j] - shift)
-            u[j] = a - b
-            mass += (a + b) * live[j]
+        live, m, shift, mass = self.live, self.memory, self.shift[0], 0.0
+        mixed, inverse_log, all_count = slope * dot(u, z), 1.0 / np.log(2.0 * live[-1]), live[-1] == z.size
+        for side in range(2):
+            regret, variance, spread, sign = m[3 * side], m[3 * side + 1], m[3 * side + 2], 1.0 - 2.0 * side
+            for j in range(z.size):
+                weight = _charge(regret, variance, spread, j, mixed - sign * slope * z[j], inverse_log, shift)
+                u[j] = side * u[j] + sign * weight
+                mass += weight if all_count else weight * live[j]
+        self.shift[0] += np.log(mass)
         scale = 1.0 / mass
         for j in range(z.size):
             u[j] *= scale
@@ -111,11 +113,12 @@ class BernsteinBall(NamedTuple):
 
 @kernel
 def weigh_experts(memory: Array, weights: Array, losses: Array) -> None:
-    """One round of BOA over experts with these linear losses. `memory` has shape (1, 4, n_experts)."""
-    shift, mass = from_bits(_charge(memory, 0, dot(weights, losses), 1.0, losses, losses.size)), 0.0
+    """One round of BOA over experts with these linear losses. `memory` has shape (4, n_experts)."""
+    mixed, inverse_log, mass = dot(weights, losses), 1.0 / np.log(max(weights.size, 2)), 0.0
     for k in range(weights.size):
-        weights[k] = exp_negative(memory[0, 3, k] - shift)
+        weights[k] = _charge(memory[0], memory[1], memory[2], k, mixed - losses[k], inverse_log, memory[3, 0])
         mass += weights[k]
+    memory[3, 0] += np.log(mass)
     for k in range(weights.size):
         weights[k] /= mass
 

@@ -40,10 +40,10 @@ class Epochs(NamedTuple):
         state["squares"] += size * size
         m, radius = state["length"], self.reach * 0.5 ** (0.5 * state["index"])
         learn(self.ball, z, slope, size, u)
-        share = 1.0 / m
+        share, moved = 1.0 / m, state["restarts"] > 0
         for j in range(play.size):
             mean[j] += share * (play[j] - mean[j])
-            play[j] = centre[j] + radius * u[j]
+            play[j] = centre[j] + radius * u[j] if moved else radius * u[j]
         if self.pace == np.inf:
             return
 

@@ -8,8 +8,8 @@ _TAYLOR = tuple(1.0 / np.prod(np.arange(1.0, k + 1)) for k in range(11, -1, -1))
 
 
 @helper
-def exp_negative(x: float) -> float:
-    """exp(x) for x <= 0, to a relative error of 1e-13. Below -700 it stays at exp(-700)."""
+def exp_bounded(x: float) -> float:
+    """exp(x) for x under 700, to a relative error of 1e-13. Below -700 it stays at exp(-700)."""
     x = max(x, -700.0)
     k = np.floor(x * 1.4426950408889634 + 0.5)
     r = x - k * 0.6931471805599453

@@ -1,0 +1,66 @@
+"""The examples in the manual run, its links lead somewhere, and imports go the way that it says."""
+
+import re
+import runpy
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import sparsebench
+from sparsebench.gate.judge import THRESHOLDS, read_thresholds
+from sparsebench.harness.store import finished_cells
+from sparsebench.studies import all_studies
+from sparsebench.studies.runner import Options, run_study
+from sparsebench.studies.sweep import read_sweep
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return [
+        textwrap.dedent(block)
+        for block in re.findall(rf"```{language}\n(.*?) *```", page.read_text("utf-8"), re.DOTALL)
+    ]
+
+
+def run_page(page, folder):
+    (folder / "page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
+    return runpy.run_path(str(folder / "page.py"), run_name="__main__")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_resolve(page, tmp_path):
+    run_page(page, tmp_path)
+    for link in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_example_solver_and_study_work(tmp_path):
+    names, problem = run_page(ROOT / "docs/contributing.md", tmp_path), sparsebench.make_problem(300, 20, 3, noise=0.1)
+    assert names["ClippedDescent"]().fit(problem.X, problem.y).score(problem.X, problem.y) > 0.99
+    with finished_cells(tmp_path) as finished:
+        assert run_study("noise", names["STUDY"], tmp_path, finished, Options()).claims["verdict"].tolist() == ["holds"]
+
+
+def test_the_example_files_are_valid(tmp_path):
+    page = ROOT / "docs/your-work.md"
+    (tmp_path / "my_solver.py").write_text(blocks(page, "python")[0])
+    (tmp_path / "study.toml").write_text(blocks(page, "toml")[0])
+    (tmp_path / "data.csv").write_text("a,yield\n" + "1.5,2\n" * 6)
+    assert len(read_sweep(tmp_path / "study.toml").cells(False)) == 3 * (12 + 5)
+    (tmp_path / "pyproject.toml").write_text(blocks(ROOT / "docs/asv.md", "toml")[0])
+    assert read_thresholds(tmp_path / "pyproject.toml") == THRESHOLDS
+
+
+def test_every_study_is_listed():
+    assert all(f"`{name}`" in (ROOT / "docs/studies.md").read_text("utf-8") for name in all_studies())
+
+
+def test_imports_go_down_the_layers():
+    layers = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/contributing.md").read_text("utf-8"), re.MULTILINE)
+    assert len(layers) == 9
+    for depth, layer in enumerate(layers):
+        for path in (ROOT / "sparsebench" / layer).glob("*.py"):
+            assert not set(re.findall(r"from sparsebench\.(\w+)", path.read_text("utf-8"))) & set(layers[:depth]), path
