@@ -80,7 +80,11 @@ class LassoSolver:
         joining = largest(pull(design.z, self.positive), least, above=0.9 * self._alphas[: 2 * _BATCH][-1])
         joining = np.union1d(joining, [*np.flatnonzero(start), pull(design.z, self.positive).argmax()])
         w, solutions = start[joining], [np.empty(0)] * count
-        done, length, rough = 0, 2 * _BATCH, 0.0
+        done, length, rough = (
+            0,
+            2 * _BATCH,
+            1e-3 * design.null * (count == 1 and joining.size >= least and not start.any()),
+        )
         while True:
             if joining.size:
                 sub.set.add(joining)
@@ -102,6 +106,7 @@ class LassoSolver:
                 wanted += int((1.2 * entered + 16) * (done - batch.start) / len(batch))
                 length = 2 * _BATCH if entered < 30 and done == batch.stop else _BATCH
             else:  # while columns are still waiting to join, an accurate solution would be wasted
+                room *= 4 if np.count_nonzero(sub.w) > 0.85 * sub.set.size else 1  # the support is far larger
                 rough = 0.03 * min(self._gaps[0], design.null) * (wanted > room)
             joining, w = largest(nearness, min(wanted, room)), solutions[min(done, batch[-1])]
 

@@ -9,6 +9,7 @@ epoch's rows give it. Columns with a large gradient become active in the next ep
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtri
 
 from sparsebench.common import Array, Matrix
@@ -16,7 +17,17 @@ from sparsebench.engines.stream import dense_rows
 from sparsebench.engines.working_set import largest
 from sparsebench.kernels.cholesky import empty_factor
 from sparsebench.kernels.coordinates import GramView
-from sparsebench.kernels.epoch import GRAM_ROWS, PREDICTION, PULL, ROOT, ROWS, SQUARE, Epoch, accumulate
+from sparsebench.kernels.epoch import (
+    GRAM_ROWS,
+    PREDICTION,
+    PULL,
+    ROOT,
+    ROWS,
+    SQUARE,
+    Epoch,
+    accumulate,
+    accumulate_sparse,
+)
 from sparsebench.kernels.lasso import Objective, solve_by_gram
 from sparsebench.kernels.stream import SQUARED
 
@@ -48,7 +59,7 @@ class SparseStream:
     def __init__(self, n_features: int, quantile: float, fit_intercept: bool) -> None:
         self.d, self.quantile, self.fit_intercept = n_features, quantile, fit_intercept
         self.capacity = min(n_features, max(150, int(4 * np.sqrt(n_features))))  # its square is O(d)
-        self._pivot, self._started = np.zeros(n_features), False
+        self._pivot, self._shifted, self._started = np.zeros(n_features), np.empty(0, np.int64), False
         if quantile != SQUARED:  # for Gaussian noise: the density at the quantile times the squared mean root
             normal, at = ndtri(np.linspace(0.001, 0.999, 500)), ndtri(quantile)
             self._density = np.exp(-at * at / 2) / np.sqrt(2 * np.pi) * np.mean(np.sqrt(np.abs(normal - at))) ** 2
@@ -71,14 +82,18 @@ class SparseStream:
         """Learn from the rows."""
         if not self._started and self.fit_intercept:  # sums about the first row keep a large mean from swamping
             self._pivot[:] = next(dense_rows(X, y, 0, 1))[0][0]
-            epoch = self._epoch
+            epoch, self._shifted = self._epoch, np.flatnonzero(self._pivot)
             epoch.model[-1] += epoch.model[:-1] @ self._pivot[epoch.active] if epoch.model.any() else y[0]
         self._started, done = True, 0
         while done < y.size:
             epoch = self._epoch
             stop = min(y.size, done + self._length - int(epoch.totals[ROWS]))
-            for rows, targets in dense_rows(X, y, done, stop):
-                accumulate(epoch, self.quantile, 10 * epoch.active.size, rows, targets)
+            if sparse.issparse(X):
+                csr = X.data, X.indices, X.indptr[done : stop + 1]
+                accumulate_sparse(epoch, self.quantile, csr, y[done:stop], self._shifted)
+            else:
+                for rows, targets in dense_rows(X, y, done, stop):
+                    accumulate(epoch, self.quantile, rows, targets)
             done = stop
             if epoch.totals[ROWS] == self._length:
                 self._evidence, self._curvature = self._with_epoch()

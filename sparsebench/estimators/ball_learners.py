@@ -231,7 +231,7 @@ class SAEW(OnlineLearner):
 
     def _mean(self) -> Array:
         learner = self._state.learner  # the paper's estimate stays zero until the confidence radius is in the ball
-        return learner.maps[2 if learner.state["best_at"][0] else 1]
+        return learner.maps[2 if 0 < learner.state["best_at"][0] < learner.state["t"][0] else 1]
 
     @property
     def truncated_coef_(self) -> Array:

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsebench.common import Array, Matrix
+from sparsebench.engines.design import read_only
 from sparsebench.estimators.base import LinearRegressor
 from sparsebench.estimators.inputs import FLOATS
 from sparsebench.estimators.parameters import check_parameters
@@ -73,7 +74,7 @@ class OnlineRegressor(LinearRegressor):
             X, y = validate_data(self, X, y, reset=first, **options)
             y = np.ascontiguousarray(y, dtype=float)
         for name, values in ("X", X.data if sparse.issparse(X) else X), ("y", y):
-            if not all_moderate(values.ravel("K")):
+            if not all_moderate(read_only(values.ravel("K"))):
                 raise ValueError(f"Input {name} contains NaN, infinity, or a value whose square overflows.")
         if first:
             self._state, self.n_samples_seen_ = self._start(X.shape[1]), 0

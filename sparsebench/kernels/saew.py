@@ -39,21 +39,22 @@ class Epochs(NamedTuple):
         state["length"] += 1
         state["squares"] += size * size
         m, radius = state["length"], self.reach * 0.5 ** (0.5 * state["index"])
+        confidence = np.inf
+        if self.pace < np.inf:
+            log = np.log(2.0 * self.live[-1])
+            h = np.log(1.0 + np.log(max(m, 2) / 2.0) / 2.0) + np.log((state["index"] + 2.0) ** 2 / self.delta)
+            regret = (np.sqrt(log) + np.sqrt(2.0 * h)) * np.sqrt(state["squares"]) + (log + 0.5 + h) * self.bound
+            confidence = np.sqrt(self.pace * radius * regret / m)
+        if confidence < state["best"]:
+            state["best"], state["best_at"] = confidence, state["t"]
+        elif state["best_at"] == state["t"] - 1:  # the best mean is set aside only once it stops being the latest
+            assign(self.maps[2], mean)
+
         learn(self.ball, z, slope, size, u)
         share, moved = 1.0 / m, state["restarts"] > 0
         for j in range(play.size):
             mean[j] += share * (play[j] - mean[j])
             play[j] = centre[j] + radius * u[j] if moved else radius * u[j]
-        if self.pace == np.inf:
-            return
-
-        log = np.log(2.0 * self.live[-1])
-        h = np.log(1.0 + np.log(max(m, 2) / 2.0) / 2.0) + np.log((state["index"] + 2.0) ** 2 / self.delta)
-        regret = (np.sqrt(log) + np.sqrt(2.0 * h)) * np.sqrt(state["squares"]) + (log + 0.5 + h) * self.bound
-        confidence = np.sqrt(self.pace * radius * regret / m)
-        if confidence < state["best"]:
-            state["best"], state["best_at"] = confidence, state["t"]
-            assign(self.maps[2], mean)
         if confidence <= radius * 0.5**0.5 and state["index"] < MAX_EPOCH:
             while state["index"] < MAX_EPOCH and confidence <= self.reach * 0.5 ** (0.5 * (state["index"] + 1)):
                 state["index"] += 1

@@ -70,7 +70,8 @@ def _reproduced(rows: pd.DataFrame) -> list[Claim]:
     by_seed, saew = main.pivot(index="seed", columns="solver", values="log_error"), main[main["solver"] == "saew"]
     early, late = (mean(rows, "long", "cumulative_risk", at=n) for n in (20_000, 100_000))
     long, small, two = slopes(rows, "long"), slopes(rows, "small"), mean(rows, "small", "cumulative_risk", at=20_000)
-    by_d = rows[rows["part"] == "dimension"].groupby(["solver", "n_features"])["cumulative_risk"].mean()
+    # At d = 50 an occasional RDA run overshoots by ten times in its first rows, and would swamp a mean of eight.
+    by_d = rows[rows["part"] == "dimension"].groupby(["solver", "n_features"])["cumulative_risk"].median()
     first, end = mean(rows, "long", "first_restart"), mean(rows, "long")
     return [
         Claim("1 SAEW", "SAEW beats BOA, which beats RDA: SAEW's log error", error["saew"], -7.6, -6.9),
@@ -95,7 +96,10 @@ def _reproduced(rows: pd.DataFrame) -> list[Claim]:
         Claim("8 SAEW sum", "And SAEW's like ln n", small.loc["saew", "cumulative"], high=0.22),
         Claim("8 ratio", "SAEW's over BOA's at 20,000 rows", two["saew"] / two["boa"], high=0.7),
         Claim(
-            "12 SAEW", "SAEW's risk grows like ln d (d = 2000 over 50)", by_d["saew", 2000] / by_d["saew", 50], high=4
+            "12 SAEW",
+            "SAEW's risk grows like ln d (median, d = 2000 over 50)",
+            by_d["saew", 2000] / by_d["saew", 50],
+            high=4,
         ),
         Claim("12 RDA", "RDA's grows like a power of d", by_d["rda", 2000] / by_d["rda", 50], 7),
         Claim(

@@ -46,7 +46,10 @@ _PAIRS = {
     ("lasso", "predict"): "sklearn-lasso",
     ("online", "partial_fit"): "sklearn-sgd",
 }
-_FIT = "import numpy as np; from {} import {} as Model; X = np.random.default_rng(0).normal(size=(50, 100)); Model().fit(X, X[:, 0])"
+_FIT = (
+    "import numpy as np; from {} import {} as Model; "
+    "X = np.random.default_rng(0).normal(size=(50, 100)); Model().fit(X, X[:, 0])"
+)
 
 
 def on_case(case: str, full: bool) -> list[Row]:
@@ -144,5 +147,5 @@ STUDY = Study(
             log="x",
         )
     ],
-    "Default settings on both sides; the Lasso is at alpha_max / 10. passes is the time over that of one product X @ w.",
+    "Default settings on both sides; the Lasso is at alpha_max / 10. passes is the time over that of X @ w.",
 )
