@@ -9,7 +9,7 @@ from scipy import sparse
 from sparsebench.engines import threads
 from sparsebench.engines.descent import whole_loss
 from sparsebench.engines.folds import Fold, whole_moments
-from sparsebench.engines.working_set import WorkingSet, whole_gram
+from sparsebench.engines.working_set import WorkingSet, largest, whole_gram
 from sparsebench.estimators.inputs import check_data
 from sparsebench.kernels.gradients import GramLoss, evaluate
 
@@ -78,3 +78,8 @@ def test_threads_do_not_change_a_pass(layout, monkeypatch):
     assert_array_equal(shared.norms > 0, np.ones(A.shape[1]))
     assert_allclose(shared.z, alone.z, rtol=1e-13)
     assert_allclose(shared.correlate(target[None]), product, rtol=1e-13)
+
+
+@pytest.mark.parametrize(("count", "expected"), [(0, []), (2, [0, 3]), (9, [0, 2, 3])])
+def test_largest(count, expected):
+    assert largest(np.array([3.0, 0, 1, 2]), count).tolist() == expected

@@ -54,7 +54,7 @@ class Subproblem:
             if self._by_ridges:
                 used, gap = solve_by_ridges(self._view, objective, self.w, budget, np.empty((2, self.w.size)))
             elif isinstance(self._view, GramView):
-                used, gap = solve_by_gram(self._view, objective, self.w, budget, self._factor)
+                used, gap = solve_by_gram(self._view, objective, self.w, budget, self._factor, int(taken))
             else:
                 used, gap = solve_by_columns(self._view, objective, self.w, self.c, budget, self._anderson)
                 active = np.count_nonzero(self.w) / self.set.size

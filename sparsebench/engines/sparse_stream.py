@@ -167,7 +167,7 @@ class SparseStream:
         objective = Objective(float(penalty), False, norms, 1e-13 * scale)
         for _ in range(4 if scale else 0):
             pull = z + np.clip(w / _CONCAVITY, -penalty, penalty)
-            solve_by_gram(GramView(pull - gram @ w, gram, pull, 100 * scale), objective, w, 50, factor)
+            solve_by_gram(GramView(pull - gram @ w, gram, pull, 100 * scale), objective, w, 50, factor, 0)
         coef = np.zeros(self.d)
         coef[active] = w / spread[active] * varies[active]
         intercept = evidence.response / evidence.weight - coef[active] @ (mean + self._pivot)[active]

@@ -15,7 +15,7 @@ def largest(scores: Array, count: int, above: float = 0.0) -> Array:
     """Indices of at most `count` of the largest scores that exceed `above`, in increasing order."""
     found = np.flatnonzero(scores > above)
     if found.size > count:
-        found = np.sort(found[np.argpartition(scores[found], -count)[-count:]])
+        found = np.sort(found[np.argpartition(-scores[found], count)[:count]])
     return found
 
 

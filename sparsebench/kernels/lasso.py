@@ -155,15 +155,18 @@ def _value(view: Any, objective: Objective, w: Array) -> float:
 
 
 @kernel
-def solve_by_gram(view: GramView, objective: Objective, w: Array, max_iter: int, factor: Factor) -> tuple[int, float]:
+def solve_by_gram(
+    view: GramView, objective: Objective, w: Array, max_iter: int, factor: Factor, earlier: int
+) -> tuple[int, float]:
     """Update w and the view's state. Returns the iterations taken and the gap.
 
     An iteration is a few sweeps, which find the support, or one sweep and an exact solve on the support.
-    The exact solve waits until sweeping has cost as much as bringing `factor` up to date would.
+    The exact solve waits until sweeping has cost as much as bringing `factor` up to date would;
+    the `earlier` iterations on this problem count towards that.
     """
     p, c = w.size, view.state
     order, sign, member = np.empty(p, np.int64), np.empty(p), np.empty(p)
-    iteration, credit = 0, 4.0
+    iteration, credit = 0, 4.0 * (1 + earlier)
     while True:
         gap = duality_gap(objective, w, c, loss(view, w), 0.0)
         if gap <= objective.tol or iteration == max_iter:

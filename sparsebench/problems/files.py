@@ -120,7 +120,7 @@ def _from_frame(
         if not names[j] and column.isna().all():
             used[place] = False
         elif (_INDEX.fullmatch(names[j]) and (names[j] or j == 0 or counting[place] or wordy)) or (
-            wordy and place == 0 and column.is_unique
+            wordy and column.is_unique and column.notna().all()
         ):
             used[place] = False
             notes.append(f"Column {j + 1} ({names[j]!r}) names the rows, so it is not a feature; --keep overrides.")
