@@ -66,14 +66,17 @@ class _Fit:
     number = 1
     warmup_time = 0
 
+    def fit(self):
+        return self.model.fit(self.X, self.y)
+
     def time_fit(self, *params):
-        return self.model.fit(self.X, self.y).coef_  # an online model works it out when asked
+        return self.fit().coef_  # an online model works it out when asked
 
     def track_n_iter(self, *params):
-        return finite(self.model.fit(self.X, self.y).n_iter_)
+        return finite(self.fit().n_iter_)
 
     def track_squared_error(self, *params):
-        return finite(np.sum((self.model.fit(self.X, self.y).coef_ - self.truth) ** 2))
+        return finite(np.sum((self.fit().coef_ - self.truth) ** 2))
 
     track_n_iter.unit = "iterations"
     track_squared_error.unit = "squared error"

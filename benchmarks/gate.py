@@ -1,9 +1,11 @@
 """What `sparsebench check` runs: every one of our estimators, each on one problem."""
 
+from sklearn.base import clone
+
 import sparsebench
 from sparsebench import SOLVERS
 
-from .common import _Gated, prepared, stored
+from .common import _Gated, prepared, problem, stored
 
 
 def __getattr__(name):
@@ -33,3 +35,24 @@ class MatrixSensing(_Gated):
             )
             self.X, self.y, self.truth = data["X"], data["y"], data["W"]
             self.model = sparsebench.MatrixSensing().fit(self.X, self.y)
+
+
+class Stream(_Gated):
+    param_names = ["estimator"]
+    params = [["OnlineSparseRegressor", "ExponentiatedGradient", "BOA", "SAEW", "RDA", "CalibratedSAEW"]]
+
+    def setup(self, estimator):
+        if not hasattr(sparsebench, estimator):
+            raise NotImplementedError("this commit does not have it")
+        if not hasattr(self, "model"):
+            data = problem(5000, 500, 5, "gaussian")
+            self.model, self.X, self.y, self.truth = (
+                getattr(sparsebench, estimator)(),
+                data["X"],
+                data["y"],
+                data["coef"],
+            )
+            self.time_fit()
+
+    def fit(self):
+        return clone(self.model).partial_fit(self.X, self.y)

@@ -113,7 +113,8 @@ def cross_validate_flow(design: Design, splits: list[Split]) -> FlowResult:
     search = _Search(design, splits)
     progress = search.progress([design.target] * len(search.folds))
     times = _TIMES / (progress.max() or 1.0)
-    support, limit = _FIRST_SUPPORT, gram_limit(design) // 2
+    tall = design.n_features <= min(design.rows.size, 4000)  # then all the columns may be worth keeping
+    support, limit = _FIRST_SUPPORT, max(gram_limit(design) // 2, tall * design.n_features)
     nearly, before, idle = 0.0, np.inf, 0
     while True:
         search.grant([largest(row, 3 * support // 2, nearly) for row in progress])

@@ -1,5 +1,6 @@
 """Drawing a study's declared plots with seaborn."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ def solver_order(others: Iterable[str]) -> list[str]:
 def draw(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str], stem: Path) -> bool:
     """Save a plot as PNG and PDF. Returns False if there is nothing to draw."""
     x, y, hue, panel = plot["x"], plot["y"], plot["hue"], plot["panel"]
+    if re.search(r"[@(]|__", plot["where"].replace(".str.startswith(", "")):  # results may be someone else's
+        raise ValueError(f"The plot {plot['name']!r} must select its rows by plain comparisons.")
     if not {x, y, hue} <= set(rows):
         return False
     rows = (rows.query(plot["where"]) if plot["where"] else rows).dropna(subset=[x, y, hue])

@@ -31,7 +31,7 @@ def _figures(folder: Path, name: str, plots: list[Any], rows: pd.DataFrame, solv
     (folder / "figures").mkdir(parents=True, exist_ok=True)
     figures = []
     for plot in plots:
-        stem = folder / "figures" / f"{name}-{plot['name']}"
+        stem = folder / "figures" / Path(f"{name}-{plot['name']}").name
         if draw(plot, rows, solvers, stem):
             image = _embedded(Path(f"{stem}.png").read_bytes(), "image/png")
             figures.append({"caption": plot["caption"], "image": image, "wide": bool(plot["panel"])})

@@ -2,12 +2,15 @@
 
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import psutil
+from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
+from sparsebench.estimators.sensing import MatrixSensing
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.hitting import literal
 from sparsebench.harness.measure import Row
@@ -17,9 +20,10 @@ from sparsebench.harness.tasks import problem_labels
 from sparsebench.harness.timing import pass_seconds, timed
 from sparsebench.problems.generator import make_problem
 from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import median
+from sparsebench.studies.tools import median, quiet
 
 _SMALL, _LARGE = (200, 500), [(2000, 20_000), (80_000, 500), (8000, 5000)]
+_OTHERS = ("product", "mirror-hyperbolic", "mirror-euclidean", "boosting-l2", "lasso-ista", "lasso-fista", "sensing")
 _GROWN = ("hadamard-cv", "hadamard-increasing", "hadamard-dense", "lasso", "lasso-cv")
 
 
@@ -39,6 +43,20 @@ def step(shape: tuple[int, int], dtype: str) -> list[Row]:
     one, two = _by_threads(lambda: model.fit(X, problem.y))
     row = {"part": "step", "solver": "hadamard-dense", "dtype": dtype, "large": shape != _SMALL}
     row |= {"seconds": one / steps, "passes": one / steps / pass_seconds(X), "two_thread_speedup": one / two}
+    return [problem_labels(problem) | row]
+
+
+def other_step(solver: str) -> list[Row]:
+    """The extra time of 60 more steps of another first-order method, with its default guard if it has one."""
+    problem, named = make_problem(2500, 10_000, 10, design="toeplitz"), SOLVERS.get(solver)
+    dense: dict[str, Any] = {"early_stopping": False, "engine": "dense"}
+    model: Any = (
+        MatrixSensing(**dense) if named is None else named.make(**{"alpha": 1e-3} if named.fixed_alpha else dense)
+    )
+    with quiet():
+        few, many = (timed(partial(clone(model).set_params(max_iter=t).fit, problem.X, problem.y)) for t in (20, 80))
+    seconds = (many.seconds - few.seconds) / (many.result.n_iter_ - few.result.n_iter_)
+    row = {"part": "other", "solver": solver, "seconds": seconds, "passes": seconds / pass_seconds(problem.X)}
     return [problem_labels(problem) | row]
 
 
@@ -62,6 +80,7 @@ def _cells(full: bool) -> list[Cell]:
     shapes = [_SMALL, *_LARGE[: 3 if full else 2]]
     return [
         *(cell(step, shape=shape, dtype=dtype) for shape in shapes for dtype in ("float64", "float32")),
+        *(cell(other_step, solver=solver) for solver in _OTHERS),
         *(cell(growth, solver=solver, n_features=d) for solver in _GROWN for d in (20_000, 200_000)),
     ]
 
@@ -70,6 +89,7 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     steps, grown = rows[rows["part"] == "step"], rows[rows["part"] == "growth"]
     return {
         "dense step": steps[["n_samples", "n_features", "dtype", "seconds", "passes", "two_thread_speedup"]],
+        "other steps": rows.loc[rows["part"] == "other", ["solver", "seconds", "passes"]],
         "growth": grown[["solver", "n_features", "seconds", "two_thread_speedup", "copies"]],
     }
 
@@ -82,6 +102,12 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     )
     claims = [
         Claim("step", "A dense step costs about one product X @ w (worst ratio)", large["passes"].max(), high=1.3),
+        Claim(
+            "others",
+            "So does that of any first-order method",
+            median(rows, "passes", "solver", part="other").max(),
+            high=1.5,
+        ),
         Claim("memory", "A fit holds at most one copy of X, beside its vectors", grown["copies"].max(), high=1.05),
         Claim("columns", "10 times the columns take at most 12 times as long (worst)", tenfold.max(), high=12),
     ]
