@@ -163,7 +163,7 @@ class BOA(OnlineLearner):
     radius: float | str = "auto"
 
     def _learner(self, size: int) -> Epochs:
-        return _epochs(BernsteinBall(all_live(size), np.zeros((6, size)), np.zeros(1)), size, self.radius)
+        return _epochs(BernsteinBall(all_live(size), np.zeros((6, size)), np.zeros(2)), size, self.radius)
 
 
 @dataclass(repr=False, eq=False)
@@ -223,7 +223,7 @@ class SAEW(OnlineLearner):
         ball = (
             _exponentiated(size)
             if self.learner == "eg"
-            else BernsteinBall(all_live(size), np.zeros((6, size)), np.zeros(1))
+            else BernsteinBall(all_live(size), np.zeros((6, size)), np.zeros(2))
         )
         pace = 2.0 if self.alpha == "auto" else (8 * self.n_nonzero if self.truncate else size) / float(self.alpha)
         keep = self.n_nonzero if self.truncate else size

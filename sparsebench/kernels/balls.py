@@ -1,7 +1,8 @@
 """Learners on the unit l1 ball, as mixtures of its 2d corners.
 
 `learn(z, slope, size, u)` takes the gradient `slope * z`, whose largest entry is `size` in absolute value, and
-replaces the play u with the next. `reset()` forgets everything. `live` is 1 for each coordinate that takes part
+overwrites u. The next play is u times the number returned, which saves a sweep.
+`reset()` forgets everything. `live` is 1 for each coordinate that takes part
 and 0 for a constant column, and ends with their count.
 """
 
@@ -38,7 +39,7 @@ class ExponentiatedBall(NamedTuple):
         fill(self.total, 0.0)
         fill(self.tally, 0.0)
 
-    def learn(self, z: Array, slope: float, size: float, u: Array) -> None:
+    def learn(self, z: Array, slope: float, size: float, u: Array) -> float:
         live, total, tally, log = self.live, self.total, self.tally, np.log(2.0 * self.live[-1])
         tally[0], tally[1] = tally[0] + 1.0, tally[1] + size * size
         self.largest[0] = max(self.largest[0], size)
@@ -53,8 +54,7 @@ class ExponentiatedBall(NamedTuple):
                 fill(total, 0.0)
                 top = 0
         if top == 0:
-            fill(u, 0.0)
-            return
+            return 0.0
         if self.rate == ADAPTIVE:
             eta = self.kappa * np.sqrt(log / (self.bound**2 + tally[1]))
         else:
@@ -66,9 +66,7 @@ class ExponentiatedBall(NamedTuple):
             light = product / heavy
             u[j] = np.copysign(heavy - light, -total[j])
             mass += heavy + light
-        scale = 1.0 / (mass - 2.0 * (z.size - live[-1]) * np.exp(-shift))  # less the constant columns' corners
-        for j in range(z.size):
-            u[j] *= scale
+        return 1.0 / (mass - 2.0 * (z.size - live[-1]) * np.exp(-shift))  # less the constant columns' corners
 
 
 @helper
@@ -90,25 +88,28 @@ class BernsteinBall(NamedTuple):
 
     live: Array
     memory: Array  # rows: regret, variance and largest square of the positive corners, and of the negative
-    shift: Array
+    last: Array  # the logarithm of the last normaliser, and the last number returned
 
     def reset(self) -> None:
         fill(self.memory.ravel(), 0.0)
-        self.shift[0] = 0.0
+        fill(self.last, 0.0)
 
-    def learn(self, z: Array, slope: float, size: float, u: Array) -> None:
-        live, m, shift, mass = self.live, self.memory, self.shift[0], 0.0
-        mixed, inverse_log, all_count = slope * dot(u, z), 1.0 / np.log(2.0 * live[-1]), live[-1] == z.size
-        for side in range(2):
-            regret, variance, spread, sign = m[3 * side], m[3 * side + 1], m[3 * side + 2], 1.0 - 2.0 * side
-            for j in range(z.size):
-                weight = _charge(regret, variance, spread, j, mixed - sign * slope * z[j], inverse_log, shift)
-                u[j] = side * u[j] + sign * weight
-                mass += weight if all_count else weight * live[j]
-        self.shift[0] += np.log(mass)
-        scale = 1.0 / mass
+    def learn(self, z: Array, slope: float, size: float, u: Array) -> float:
+        live, m, shift, mass = self.live, self.memory, self.last[0], 0.0
+        mixed, inverse_log, all_count = (
+            slope * self.last[1] * dot(u, z),
+            1.0 / np.log(2.0 * live[-1]),
+            live[-1] == z.size,
+        )
+        m0, m1, m2, m3, m4, m5 = m[0], m[1], m[2], m[3], m[4], m[5]
         for j in range(z.size):
-            u[j] *= scale
+            g = slope * z[j]
+            plus = _charge(m0, m1, m2, j, mixed - g, inverse_log, shift)
+            minus = _charge(m3, m4, m5, j, mixed + g, inverse_log, shift)
+            u[j] = plus - minus
+            mass += plus + minus if all_count else (plus + minus) * live[j]
+        self.last[0], self.last[1] = shift + np.log(mass), 1.0 / mass
+        return self.last[1]
 
 
 @kernel

@@ -50,11 +50,11 @@ class Epochs(NamedTuple):
         elif state["best_at"] == state["t"] - 1:  # the best mean is set aside only once it stops being the latest
             assign(self.maps[2], mean)
 
-        learn(self.ball, z, slope, size, u)
+        stretch = radius * learn(self.ball, z, slope, size, u)
         share, moved = 1.0 / m, state["restarts"] > 0
         for j in range(play.size):
             mean[j] += share * (play[j] - mean[j])
-            play[j] = centre[j] + radius * u[j] if moved else radius * u[j]
+            play[j] = centre[j] + stretch * u[j] if moved else stretch * u[j]
         if confidence <= radius * 0.5**0.5 and state["index"] < MAX_EPOCH:
             while state["index"] < MAX_EPOCH and confidence <= self.reach * 0.5 ** (0.5 * (state["index"] + 1)):
                 state["index"] += 1
@@ -62,7 +62,6 @@ class Epochs(NamedTuple):
             self.restarted_at[min(state["restarts"], MAX_EPOCH - 1)] = state["t"]
             state["restarts"], state["length"], state["squares"] = state["restarts"] + 1, 0, 0.0
             reset(self.ball)
-            fill(u, 0.0)
             assign(play, centre)
 
 

@@ -40,15 +40,14 @@ def run_stream(learner: Any, scaling: Scaling, quantile: float, X: Array, y: Arr
     shift, scale, z, play, d = scaling.shift, scaling.scale, scaling.z, learner.play, X.shape[1]
     first, second, limit = scaling.sums[0], scaling.sums[1], scaling.limit[0]
     for i in range(y.size):
-        x, prediction, top = X[i], 0.0, 0
+        x, prediction, top = X[i], play[-1] * (z.size - d), to_bits(float(z.size - d))
         for j in range(d):
             centred = x[j] - shift[j]
             first[j] += centred
             second[j] += centred * centred
-            z[j] = min(max(centred * scale[j], -limit), limit)
-        for j in range(z.size):
-            prediction += z[j] * play[j]
-            top = max(top, to_bits(abs(z[j])))
+            z[j] = value = min(max(centred * scale[j], -limit), limit)
+            prediction += value * play[j]
+            top = max(top, to_bits(abs(value)))
         centred = y[i] - shift[d]
         first[d] += centred
         second[d] += centred * centred

@@ -133,7 +133,7 @@ def eg_regret(rate: str, d: int) -> list[Row]:
         for _ in range(400):
             g = np.clip(drift + rng.uniform(-1, 1, d), -1, 1) if sequence else np.where(u >= 0, 1.0, -1.0)
             total, paid, squares = total + g, paid + float(g @ u), squares + np.abs(g).max() ** 2
-            ball.learn(g, 1.0, np.abs(g).max(), u)
+            u *= ball.learn(g, 1.0, np.abs(g).max(), u)
         bounds = [np.sqrt(800 * log), 3.42 * np.sqrt(800 * log), 2 * np.sqrt(log * squares) + np.sqrt(log)]
         worst = max(worst, (paid + np.abs(total).max()) / bounds[kind])
     return [{"part": "regret", "solver": f"eg {rate}", "n_features": d, "ratio": worst}]

@@ -41,7 +41,7 @@ def _path(solver: str, X: Matrix, y: Array, alphas: Array) -> Callable[[float], 
     if solver == "skglm-lasso":
         return lambda tol: model.set_params(tol=tol).path(X, y, alphas)[1]
     lasso_path = import_module("sparsebench" if solver == "lasso" else "sklearn.linear_model").lasso_path
-    return lambda tol: lasso_path(X, y, alphas=alphas, tol=tol, max_iter=model.max_iter)[1]
+    return lambda tol: lasso_path(X, y, alphas=alphas, tol=tol, max_iter=model.max_iter or 1000)[1]
 
 
 def _single(solver: str, X: Matrix, y: Array, alphas: Array) -> Callable[[float], Array]:
