@@ -73,9 +73,14 @@ def _draw_panel(plot: dict[str, Any], rows: pd.DataFrame, order: list[Any], axes
         axes.set(**{f"{name}scale": "log"})
         axis = getattr(axes, f"{name}axis")
         axis.set_major_formatter(lambda value, _: f"{value:g}")
-        axis.set_minor_formatter(mpl.ticker.LogFormatter(minor_thresholds=(1, 0.4)))
+        axis.set_minor_formatter(mpl.ticker.NullFormatter())
+        values = rows[plot[name]]
+        if name == "x" and kind == "line" and values.nunique() <= 7:
+            axis.set_ticks(sorted(values.unique()))
+        elif values.max() < 30 * values.min():
+            axis.set_major_locator(mpl.ticker.LogLocator(subs=(1, 2, 5)))
     for level, part in rows.groupby(hue, sort=False):
-        index = order.index(level)
+        index = order.index(level) * (1 if hue == "solver" else 5)  # other levels take far-apart colours
         colour, marker = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
         common = {"data": part, "x": x, "y": y, "color": colour, "ax": axes}
         if kind == "box":
