@@ -11,7 +11,7 @@ import pandas as pd
 from sparsebench.gate.judge import judge, read_thresholds
 from sparsebench.gate.suite import Suite, git
 
-_SECOND_LOOKS = 2
+_SECOND_LOOKS = 3
 
 
 def check_commits(base: str, head: str, pattern: str, say: Callable[[str], None]) -> pd.DataFrame:
@@ -45,9 +45,10 @@ def check_commits(base: str, head: str, pattern: str, say: Callable[[str], None]
             if not suspects or look == _SECOND_LOOKS:
                 break
             say(f"Measuring {len(suspects)} suspected slowdown(s) again")
-            for side in ("base", "head") if look else ("head", "base"):  # the first is already installed
+            for side in ("base", "head") if look % 2 else ("head", "base"):  # the first is already installed
                 for name, value in suite.measure(commits[side], side, suspects).items():
-                    values[side][name] = np.minimum(values[side][name], value)
+                    # The first values were taken minutes apart, so only these, taken side by side, count.
+                    values[side][name] = np.minimum(values[side][name], value) if look else value
     return table
 
 

@@ -10,6 +10,7 @@ import psutil
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
+from sparsebench.common import Matrix
 from sparsebench.estimators.sensing import MatrixSensing
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.hitting import literal
@@ -27,12 +28,13 @@ _OTHERS = ("product", "mirror-hyperbolic", "mirror-euclidean", "boosting-l2", "l
 _GROWN = ("hadamard-cv", "hadamard-increasing", "hadamard-dense", "lasso", "lasso-cv")
 
 
-def _by_threads(call: Callable[[], Any]) -> list[float]:
-    """The best of three times on one thread and on two, taken in turn."""
-    best = [float("inf")] * 2
+def _by_threads(call: Callable[[], Any], X: Matrix) -> list[float]:
+    """The best times on one thread, on two, and of a pass on one: taken in turn, since a machine's pace drifts."""
+    best = [float("inf")] * 3
     for threads in (1, 2) * 3:
         with threadpool_limits(threads):
             best[threads - 1] = min(best[threads - 1], timed(call).seconds)
+        best[2] = min(best[2], pass_seconds(X))
     return best
 
 
@@ -40,9 +42,9 @@ def step(shape: tuple[int, int], dtype: str) -> list[Row]:
     """A whole fit of the literal recursion, over its number of steps."""
     problem, steps = make_problem(*shape, 10, design="rademacher"), 2000 if shape == _SMALL else 100
     X, model = problem.X.astype(dtype), literal(problem, "constant", steps, engine="dense")
-    one, two = _by_threads(lambda: model.fit(X, problem.y))
+    one, two, one_pass = _by_threads(lambda: model.fit(X, problem.y), X)
     row = {"part": "step", "solver": "hadamard-dense", "dtype": dtype, "large": shape != _SMALL}
-    row |= {"seconds": one / steps, "passes": one / steps / pass_seconds(X), "two_thread_speedup": one / two}
+    row |= {"seconds": one / steps, "passes": one / steps / one_pass, "two_thread_speedup": one / two}
     return [problem_labels(problem) | row]
 
 
@@ -67,7 +69,7 @@ def growth(solver: str, n_features: int) -> list[Row]:
     model = named.make(alpha=alpha_max(X, y) / 10) if named.fixed_alpha else named.make()
     if solver == "hadamard-dense":
         model.set_params(max_iter=30, early_stopping=False)
-    one, two = _by_threads(lambda: model.fit(X, y))
+    one, two, _ = _by_threads(lambda: model.fit(X, y), X)
     tracemalloc.start()
     model.fit(X, y)
     copies = tracemalloc.get_traced_memory()[1] / X.nbytes
