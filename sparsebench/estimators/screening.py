@@ -1,5 +1,6 @@
 """Exponential screening."""
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
@@ -72,7 +73,7 @@ class ExponentialScreening(LinearRegressor):
         self.noise_ = noise if self.noise == "auto" else float(self.noise)
         w, self.n_iter_, sizes = np.zeros(design.n_features), 1, np.arange(min(d, n - 1, max(100, n // 4)) + 1)
         if design.z.any() and sizes.size > 1:
-            prior = xlogy(sizes, sizes / (2 * np.e * d)) - sizes / 2
+            prior = xlogy(sizes, sizes / (2 * math.e * d)) - sizes / 2
             patterns = Patterns(design.z, design.norms, n / (4 * self.noise_**2), prior)
             if self.method == "exact" or (self.method == "auto" and design.n_features <= _AUTO_EXACT):
                 enumerate_patterns(patterns, whole_gram(design), empty_factor(sizes[-1]), w)
