@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
 
 from sparsebench.gate.judge import judge, read_thresholds
@@ -46,9 +45,8 @@ def check_commits(base: str, head: str, pattern: str, say: Callable[[str], None]
                 break
             say(f"Measuring {len(suspects)} suspected slowdown(s) again")
             for side in ("base", "head") if look % 2 else ("head", "base"):  # the first is already installed
-                for name, value in suite.measure(commits[side], side, suspects).items():
-                    # The first values were taken minutes apart, so only these, taken side by side, count.
-                    values[side][name] = np.minimum(values[side][name], value) if look else value
+                # A machine's pace drifts, so only values taken side by side are compared.
+                values[side] |= suite.measure(commits[side], side, suspects)
     return table
 
 
