@@ -7,16 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.model_selection import GroupKFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
 
-from sparsebench import HadamardGD, HadamardGDCV, LassoCV, load_diabetes_quadratic, make_problem
-from sparsebench.kernels.cholesky import empty_factor
-from sparsebench.kernels.flow import follow_flow
+from sparsebench import HadamardGD, HadamardGDCV, LassoCV, lasso_path, load_diabetes_quadratic, make_problem
+from sparsebench.engines.flow_cv import trace_flow
 
 
 def flow(X, y, times, support):
-    n, d = X.shape
-    out = np.empty((len(times), d)), np.empty((len(times), d)), np.zeros((support + 1, d))
-    reached, size, _ = follow_flow(X.T @ X / n, y @ X / n, 1e-12, support, times, empty_factor(support), *out)
-    return out[0][:reached], out[1][:reached], out[2][: size + 1]
+    return trace_flow(X.T @ X / len(X), y @ X / len(X), 1e-12, times, support)[0]
 
 
 def test_it_is_the_limit_of_hadamard_descent():
@@ -87,6 +83,34 @@ def test_weak_signals_are_as_good_as_the_lasso():
         sum(np.sum((m.fit(p.X, p.y).coef_ - p.coef) ** 2) for p in problems) for m in (HadamardGDCV(), LassoCV())
     )
     assert ours < 1.2 * lasso
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((100, 50, 50), {}),
+        ((200, 150, 100), {}),
+        ((200, 400, 60), {}),
+        ((300, 3000, 40), {"random_state": 3}),
+        ((600, 400, 400), {}),
+        ((600, 400, 400), {"signal": "normal", "amplitude": 120}),
+        ((500, 300, 300), {"signal": [30] * 5 + [0.5] * 295}),  # a clear sparse model, with much behind it
+    ],
+)
+def test_many_effects_are_as_good_as_the_lasso(shape, options):
+    problem = make_problem(*shape, **options)
+    ours, lasso = (problem.excess_risk(m.fit(problem.X, problem.y).coef_) for m in (HadamardGDCV(), LassoCV()))
+    assert ours < 1.25 * lasso
+
+
+def test_large_saddles_are_least_squares_and_their_average_is_near_the_lasso():
+    problem = make_problem(400, 200, 200, signal="normal", amplitude=40)
+    X, y, times = problem.X, problem.y, np.geomspace(1, 100, 12)
+    iterates, averages, _ = flow(X, y, times, 200)
+    assert np.count_nonzero(iterates[-1]) > 150
+    for w, average, lasso in zip(iterates, averages, lasso_path(X, y, alphas=1 / times)[1].T, strict=True):
+        assert_allclose(w, naive.least_squares(X, y, np.flatnonzero(w)), atol=1e-7)
+        assert np.abs(average - lasso).max() < 0.03
 
 
 def test_real_data_is_as_good_as_ridge():

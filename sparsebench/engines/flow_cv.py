@@ -4,17 +4,20 @@ Each round follows the flow of every fold, and of all rows, on its own few colum
 on held-out rows, and then one pass over X finds, for all folds at once, the columns that should have joined.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from sparsebench.common import Array, Split
 from sparsebench.engines.design import Design
 from sparsebench.engines.folds import Fold, whole_moments
 from sparsebench.engines.selection import Candidates, Choice, choose
+from sparsebench.engines.threads import T, over_calls
 from sparsebench.engines.working_set import WorkingSet, gram_limit, largest
 from sparsebench.kernels.cholesky import empty_factor
-from sparsebench.kernels.flow import follow_flow
+from sparsebench.kernels.flow import eliminate_backwards, follow_flow
 
 _FIRST_SUPPORT = 40
 _PATIENCE = 4  # rounds that may add missing columns to a blend without lowering its error
@@ -34,11 +37,27 @@ class FlowResult(NamedTuple):
     truncated: bool  # the support reached its limit before the choice was sure
 
 
+def trace_flow(gram: Array, z: Array, negligible: float, times: Array, max_support: int) -> tuple[Candidates, int]:
+    """The candidates of one least-squares problem, and the number of jumps."""
+    w, factor, path = np.zeros(z.size), empty_factor(min(max_support, z.size + 1)), np.empty((2, times.size, z.size))
+    reached, jumps = follow_flow(gram, z, negligible, times, factor, w, path[0], path[1])
+    size = factor.size[0]
+    refits = np.zeros((size + 1, z.size))
+    if size:
+        inverse = lapack.dpotri(factor.R[:size, :size])[0].T
+        eliminate_backwards(inverse, factor.members[:size], w, refits)
+    return Candidates(path[0, :reached], path[1, :reached], refits), jumps
+
+
 class _Search:
     def __init__(self, design: Design, splits: list[Split]) -> None:
         self.design, self.shared = design, WorkingSet(design)
         self.folds = [Fold(self.shared, split) for split in (*splits, None)]
         self._place = np.full(design.n_features, -1)  # of each column in the shared set
+
+    def _share(self, function: Callable[..., T], calls: list[Any]) -> list[T]:
+        """A call a fold, on several threads once the folds have columns enough."""
+        return over_calls(function, calls, self.folds[-1].own.size ** 3 // 4)
 
     def progress(self, sums: list[Array]) -> Array:
         """How far each fold's other columns are towards joining, at 1, given the residual summed over time."""
@@ -59,24 +78,20 @@ class _Search:
         whole = whole_moments(self.shared)
         for fold, columns in zip(self.folds, wanted, strict=True):
             fold.own = np.append(fold.own, self._place[columns])
-            fold.refresh(whole)
+        self._share(Fold.refresh, [(fold, whole) for fold in self.folds])
 
     def follow(self, times: Array, max_support: int) -> list[Candidates]:
         """Each fold's candidates, as far as its flow goes."""
-        traces, negligible = [], 1e-10 * np.sqrt(self.design.null)
-        for fold in self.folds:
-            p, size = fold.own.size, min(max_support, fold.own.size)
-            out = Candidates(np.empty((times.size, p)), np.empty((times.size, p)), np.zeros((size + 1, p)))
-            reached, support, self.n_jumps = follow_flow(
-                fold.gram, fold.z, negligible, max_support, times, empty_factor(size), *out
-            )
-            traces.append(Candidates(out.iterates[:reached], out.averages[:reached], out.refits[: support + 1]))
-        return traces
+        negligible = 1e-10 * np.sqrt(self.design.null)
+        calls = [(fold.gram, fold.z, negligible, times, max_support) for fold in self.folds]
+        traces, jumps = zip(*self._share(trace_flow, calls), strict=True)
+        self.n_jumps = jumps[-1]
+        return list(traces)
 
     def score(self, traces: list[Candidates]) -> Candidates:
         """The held-out errors, a column a fold."""
-        pairs = zip(self.folds[:-1], traces, strict=False)
-        mse = np.column_stack([fold.losses(np.vstack(trace)) for fold, trace in pairs])
+        pairs = list(zip(self.folds[:-1], traces, strict=False))
+        mse = np.column_stack(self._share(lambda fold, trace: fold.losses(np.vstack(trace)), pairs))
         n_times = len(traces[0].iterates)
         return Candidates(mse[:n_times], mse[n_times : 2 * n_times], mse[2 * n_times :])
 
@@ -102,10 +117,8 @@ class _Search:
 def _aligned(traces: list[Candidates]) -> list[Candidates]:
     """The times that all folds reached, and the sizes that any did; a fold's largest stands in beyond it."""
     n_times, sizes = min(len(t.iterates) for t in traces), np.arange(max(len(t.refits) for t in traces))
-    return [
-        Candidates(t.iterates[:n_times], t.averages[:n_times], t.refits[np.minimum(sizes, len(t.refits) - 1)])
-        for t in traces
-    ]
+    refits = (t.refits if len(t.refits) == sizes.size else t.refits.take(sizes, axis=0, mode="clip") for t in traces)
+    return [Candidates(t.iterates[:n_times], t.averages[:n_times], r) for t, r in zip(traces, refits, strict=True)]
 
 
 def cross_validate_flow(design: Design, splits: list[Split]) -> FlowResult:
@@ -132,7 +145,9 @@ def cross_validate_flow(design: Design, splits: list[Split]) -> FlowResult:
         progress = search.progress(search.summed_residuals(traces, times, choice.horizon))
         if not cramped and progress.max() <= 1:
             break
-        support, nearly = (min(2 * support, limit), 0.0) if cramped else (support, 0.7)
+        larger = (4 if tall and choice.error > design.null / 2 else 2) * support
+        larger = limit if tall and 2 * larger >= design.n_features else min(larger, limit)
+        support, nearly = (larger, 0.0) if cramped else (support, 0.7)
         before = min(before, choice.error)
 
     columns, path = search.shared.columns, aligned[-1].iterates

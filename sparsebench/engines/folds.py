@@ -5,7 +5,9 @@ import numpy as np
 from sparsebench.common import Array, Split
 from sparsebench.engines.design import CHUNK, read_only
 from sparsebench.engines.working_set import WorkingSet
-from sparsebench.kernels.passes import copy_columns
+from sparsebench.kernels.passes import centre_moments, copy_columns, copy_square
+
+_ROWS_AT_ONCE = 128
 
 
 class Fold:
@@ -36,7 +38,7 @@ class Fold:
             part = block[self.own][:, rows]
             return _bordered((part @ part.T).toarray(), ends @ part.T, ends)
         moments, zeros, ones = np.zeros((p + 2, p + 2)), np.zeros(len(block)), np.ones(max(len(block), rows.size))
-        step = max(CHUNK // (p + 2), 256)
+        step = max(CHUNK // (p + 2), 2 * p)
         for start in range(0, rows.size, step):
             some = rows[start : start + step]
             part = np.empty((p + 2, some.size))
@@ -50,20 +52,29 @@ class Fold:
         p, self._held_out = self.own.size, self._moments(self.test)
         if self._complementary:
             index = np.append(self.own, [-2, -1])
-            moments = whole.take(index, axis=0).take(index, axis=1) - self._held_out
+            moments = _square_of(whole, index)
+            moments -= self._held_out
         else:
             moments = self._moments(np.repeat(np.arange(self._counts.size), self._counts))
-        moments /= self.weight
-        self._means = moments[-1, :-1] * self.shared.design.fit_intercept
-        centred = moments[:-1, :-1] - np.outer(self._means, self._means)
-        self.gram, self.z = np.ascontiguousarray(centred[:p, :p]), centred[p, :p].copy()
+        self._means = means = moments[-1, :-1] * (self.shared.design.fit_intercept / self.weight)
+        self.gram, self.z = np.empty((p, p)), moments[p, :p] / self.weight - means[p] * means[:p]
+        centre_moments(moments, 1 / self.weight, means, self.gram)
 
     def losses(self, coefs: Array) -> Array:
         """The held-out mean squared error of each row of `coefs`."""
-        used = np.flatnonzero(coefs.any(axis=0))
-        index, w = np.append(used, [-2, -1]), coefs[:, used]
-        terms = np.column_stack([-w, np.ones(len(w)), w @ self._means[used] - self._means[-1]])
-        squares = np.einsum("ij,ij->i", terms @ self._held_out[index][:, index], terms)
+        # With the columns that most rows use first, a few rows of a path need only a corner of the moments.
+        uses = coefs != 0
+        counts = uses.sum(axis=0)
+        order = np.argsort(-counts)[: np.count_nonzero(counts)]
+        index, terms = np.append([-2, -1], order), np.empty((len(coefs), order.size + 2))
+        terms[:, 0], terms[:, 1] = -1.0, self._means[-1] - coefs @ self._means[:-1]
+        terms[:, 2:] = coefs.take(order, axis=1)
+        moments, squares = _square_of(self._held_out, index), np.empty(len(coefs))
+        for start in range(0, len(coefs), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            width = 3 + np.flatnonzero(uses[part].any(axis=0)[order]).max(initial=-1)
+            some = terms[part, :width]
+            squares[part] = np.einsum("ij,ij->i", some @ moments[:width, :width], some)
         return np.maximum(squares, 0.0) / self._test_weight
 
     def training_part(self, residual: Array) -> Array:
@@ -77,6 +88,12 @@ def whole_moments(shared: WorkingSet) -> Array:
     """All products, over all rows, of the shared columns, y, and the constant."""
     ends = np.array([shared.design.target, shared.design.root])
     return _bordered(shared.products(), shared.times(ends), ends)
+
+
+def _square_of(matrix: Array, index: Array) -> Array:
+    out = np.empty((index.size, index.size))
+    copy_square(matrix, index % len(matrix), out)
+    return out
 
 
 def _bordered(products: Array, border: Array, ends: Array) -> Array:

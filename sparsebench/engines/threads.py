@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, starmap
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -44,12 +44,13 @@ def _allowed() -> int:
 
 
 @contextmanager
-def own_threads(entries: int) -> Iterator[None]:
-    """For a fit that alternates passes over this many numbers with matrix products.
+def own_threads(entries: int | None = None) -> Iterator[None]:
+    """For a fit that alternates matrix products with other threaded work: passes over `entries` numbers, or,
+    with None, SciPy's own copy of BLAS.
 
-    After a product BLAS's threads spin for milliseconds, which would take the cores from the next pass.
+    After a product BLAS's threads spin for milliseconds, which would take the cores from that work.
     """
-    if thread_count(entries) == 1:
+    if (_allowed() if entries is None else thread_count(entries)) == 1:
         yield
         return
     with _Handover.lock:
@@ -92,6 +93,15 @@ def side_by_side(pool: Executor, function: Callable[..., T], calls: Sequence[tup
     """`function(*call)` for each call: the first on this thread, the others in the pool."""
     others = [pool.submit(function, *call) for call in calls[1:]]
     return [function(*calls[0]), *(other.result() for other in others)]
+
+
+def over_calls(function: Callable[..., T], calls: Sequence[tuple[Any, ...]], entries: int) -> list[T]:
+    """`function(*call)` for each call, a job that reads `entries`."""
+    threads = thread_count(entries)
+    if threads == 1:
+        return list(starmap(function, calls))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda call: function(*call), calls))
 
 
 def over_range(function: Callable[..., None], arguments: tuple[Any, ...], size: int, entries: int) -> None:

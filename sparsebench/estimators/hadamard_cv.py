@@ -21,8 +21,8 @@ class HadamardGDCV(LinearRegressor):
     from one least-squares fit to the next and a whole plateau takes one step. Columns are standardised.
     Cross-validation scores the iterates, their running averages, and least-squares refits on pruned
     supports. If a refit clearly wins, it is returned, fitted on all rows. If nothing beats the intercept, all
-    coefficients are zero. Otherwise the candidates of the folds and of all rows are blended, with
-    exponential weights in their held-out error. Coefficients off `support_` are exactly zero.
+    coefficients are zero. Otherwise the candidates on all rows are blended, with exponential weights in
+    their held-out error. Coefficients off `support_` are exactly zero.
 
     Parameters
     ----------
@@ -73,7 +73,7 @@ class HadamardGDCV(LinearRegressor):
         """Fit to X of shape (n_samples, n_features) and y of shape (n_samples,). `groups` goes to `cv`."""
         data = self._check(X, y, sample_weight)
         design = data.design(self.fit_intercept, standardize=True)
-        with own_threads(design.entries):
+        with own_threads():
             result = cross_validate_flow(design, data.splits(self.cv, groups))
         self._set_model(design, result.choice.w, result.columns)
         self.support_, self.refitted_ = np.flatnonzero(self.coef_), result.choice.refitted

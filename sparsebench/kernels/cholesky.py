@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsebench.common import Array
 from sparsebench.kernels.jit import helper
-from sparsebench.kernels.vectors import add, assign, dot
+from sparsebench.kernels.vectors import assign, dot
 
 # A column lies in the span of the others if they leave less than this share of its squared norm.
 DEPENDENT = 1e-11
@@ -130,33 +130,3 @@ def settle(factor: Factor, z: Array, penalty: float, sign: Array, w: Array) -> N
             return
         w[members[blocker]] = 0.0
         remove(factor, blocker)
-
-
-@helper
-def eliminate_backwards(factor: Factor, w: Array, out: Array) -> None:
-    """Row s of `out` becomes the least-squares fit on the s members that backward elimination keeps.
-
-    w must be the least-squares fit on all members. Each removal is the one that raises the loss least.
-    """
-    k = factor.size[0]
-    inverse, coef, members = np.zeros((k, k)), np.empty(k), factor.members
-    for i in range(k):
-        inverse[i, i], coef[i] = 1.0, w[members[i]]
-        solve_lower(factor, inverse[i])
-        solve_upper(factor, inverse[i])
-    for last in range(k - 1, -1, -1):
-        weakest, least = 0, np.inf
-        for i in range(last + 1):
-            out[last + 1, members[i]] = coef[i]
-            rise = coef[i] * coef[i] / inverse[i, i]
-            if rise < least:
-                weakest, least = i, rise
-        row, pivot, value = factor.work[0, : last + 1], inverse[weakest, weakest], coef[weakest]
-        assign(row, inverse[weakest])
-        add(coef[: last + 1], -value / pivot, row)
-        for i in range(last + 1):  # the last member takes the place of the one removed
-            add(inverse[i, : last + 1], -row[i] / pivot, row)
-            inverse[i, weakest] = inverse[i, last]
-        assign(inverse[weakest, :last], inverse[last])
-        coef[weakest], members[weakest] = coef[last], members[last]
-    factor.size[0] = 0

@@ -8,60 +8,91 @@ the other factors drift linearly. When one reaches its end, w jumps to the next 
 import numpy as np
 
 from sparsebench.common import Array
-from sparsebench.kernels.cholesky import Factor, append, eliminate_backwards, settle
+from sparsebench.kernels.cholesky import Factor, append, settle
 from sparsebench.kernels.jit import kernel
 from sparsebench.kernels.vectors import add, assign, subtract_product
+
+# Up to _EXACT columns, every jump is taken. Beyond, one more column in a large fit changes little, and a solve
+# waits for one more joiner for each _PER_JOINER further columns.
+_EXACT, _PER_JOINER = 48, 16
 
 
 @kernel
 def follow_flow(
-    gram: Array,
-    z: Array,
-    negligible: float,
-    max_support: int,
-    times: Array,
-    factor: Factor,
-    iterates: Array,
-    averages: Array,
-    refits: Array,
-) -> tuple[int, int, int]:
-    """Follow the flow until it has passed the last of `times` or would exceed `max_support` columns.
+    gram: Array, z: Array, negligible: float, times: Array, factor: Factor, w: Array, iterates: Array, averages: Array
+) -> tuple[int, int]:
+    """Follow the flow from w = 0 until it has passed the last of `times` or would overfill `factor`.
 
-    Time is scaled so that a lone column with correlation c joins at 1 / |c|. Fills `iterates`
-    and their running `averages` at the times reached, and the zeroed `refits[s]` with the best s columns of
-    the last saddle. Returns the number of times reached, the size of that saddle, and the number of jumps.
+    Time is scaled so that a lone column with correlation c joins at 1 / |c|. Fills `iterates` and their running
+    `averages` at the times reached. Returns the number of those, and of jumps. w and `factor` end at the last saddle.
     """
-    p = z.size
-    w, drift, position, integral = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
-    refused = np.zeros(p)
+    p, capacity = z.size, factor.members.size - 1
+    drift, position, integral, refused = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
     assign(drift, z)
-    now, reached, jumps = 0.0, 0, 0
-    while jumps < 50 * max_support:  # rounding could make a degenerate saddle cycle
+    now, reached, jumps, waiting, last = 0.0, 0, 0, 0, -1
+    while True:
         wait, joiner = np.inf, -1
         for j in range(p):
             speed = abs(drift[j])
             way = max(1.0 - (position[j] if drift[j] > 0.0 else -position[j]), 0.0)
             if way < wait * speed and speed > negligible and w[j] == 0.0 and refused[j] == 0.0:
                 wait, joiner = way / speed, j
+        size = factor.size[0]
+        full = size == capacity or jumps >= 50 * capacity  # rounding could make a degenerate saddle cycle
+        if waiting and (full or waiting * _PER_JOINER > size - _EXACT or times[reached] <= now + wait):
+            settle(factor, z, 0.0, position, w)
+            subtract_product(drift, z, gram, w)
+            if waiting == 1 and w[last] == 0.0:
+                refused[last] = 1.0
+            waiting = 0
+            continue
         while reached < times.size and times[reached] <= now + wait:
             time = times[reached]
             for j in range(p):
                 iterates[reached, j] = w[j]
                 averages[reached, j] = (integral[j] + (time - now) * w[j]) / time
             reached += 1
-        if reached == times.size or factor.size[0] == max_support:
-            break
-        now, jumps = now + wait, jumps + 1
+        if reached == times.size or full:
+            return reached, jumps
+        now, jumps, last = now + wait, jumps + 1, joiner
         add(integral, wait, w)
         for j in range(p):
             if w[j] == 0.0:
                 position[j] += wait * drift[j]
-        position[joiner] = 1.0 if drift[joiner] > 0.0 else -1.0
+        position[joiner], drift[joiner] = 1.0 if drift[joiner] > 0.0 else -1.0, 0.0
         if append(factor, gram, joiner):
-            settle(factor, z, 0.0, position, w)
-            subtract_product(drift, z, gram, w)
-        if w[joiner] == 0.0:
+            waiting += 1
+        else:
             refused[joiner] = 1.0
-    support = factor.size[0]
-    eliminate_backwards(factor, w, refits)
-    return reached, support, jumps
+
+
+@kernel
+def eliminate_backwards(inverse: Array, members: Array, w: Array, out: Array) -> None:
+    """Row s of the zeroed `out` becomes the least-squares fit on the s members that backward elimination keeps.
+
+    `inverse` is the lower triangle of the inverse of the members' Gram matrix, and w their least-squares fit. Each
+    removal is the one that raises the loss least.
+    """
+    k = members.size
+    kept, coef, variance = np.empty(k, np.int64), np.empty(k), np.empty(k)
+    removed, shares = np.empty((k, k)), np.empty(k)  # each removal takes an outer product from the inverse
+    for i in range(k):
+        kept[i], coef[i], variance[i] = i, w[members[i]], inverse[i, i]
+    for done in range(k):
+        last, weakest, least = k - 1 - done, 0, np.inf
+        for i in range(last + 1):
+            out[last + 1, members[kept[i]]] = coef[i]
+            if coef[i] * coef[i] < least * variance[i]:
+                weakest, least = i, coef[i] * coef[i] / variance[i]
+        gone, value, root = kept[weakest], coef[weakest], np.sqrt(variance[weakest])
+        kept[weakest], coef[weakest], variance[weakest] = kept[last], coef[last], variance[last]
+        for m in range(done):  # the last member takes the place of the one removed
+            shares[m], removed[m, weakest] = removed[m, weakest], removed[m, last]
+        row = removed[done, :last]
+        for i in range(last):
+            row[i] = inverse[max(gone, kept[i]), min(gone, kept[i])]
+        subtract_product(row, row, removed, shares[:done])
+        for i in range(last):
+            row[i] /= root
+            coef[i] -= row[i] * value / root
+            variance[i] = max(variance[i] - row[i] * row[i], 1e-14 * variance[i])  # positive, in spite of rounding

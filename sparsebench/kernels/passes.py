@@ -211,3 +211,20 @@ def copy_rows(X: Array, rows: Array, root: Array, offset: Array, scale: Array, o
             source, target, factor = X[rows[i], low : low + tile], out[i, low : low + tile], root[i]
             for j in range(target.size):
                 target[j] = (source[j] - centre[j]) * size[j] * factor
+
+
+@kernel
+def copy_square(matrix: Array, index: Array, out: Array) -> None:
+    """`out = matrix[index][:, index]`, without the rows in between."""
+    for i in range(index.size):
+        row = matrix[index[i]]
+        for j in range(index.size):
+            out[i, j] = row[np.uint64(index[j])]
+
+
+@kernel
+def centre_moments(moments: Array, factor: float, means: Array, out: Array) -> None:
+    """`out = factor * moments - outer(means, means)`, over the shape of `out`."""
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = factor * moments[i, j] - means[i] * means[j]
