@@ -143,6 +143,19 @@ def test_early_stopping_waits_through_plateaus_and_reaches_the_minimax_error(cv)
     assert model.loss_path_[model.path_iter_ == model.best_iter_] == pytest.approx(model.loss_path_.min(), rel=1e-5)
 
 
+@pytest.mark.parametrize("schedule", ["increasing", "constant"])
+@pytest.mark.parametrize(("shape", "seed"), [((50, 20, 3), 7), ((200, 150, 100), 3), ((600, 400, 400), 2)])
+def test_a_rise_in_the_error_before_its_fall_does_not_stop_it(shape, seed, schedule):
+    problem = make_problem(*shape, random_state=seed)
+    coef = HadamardGD(schedule).fit(problem.X, problem.y).coef_
+    assert problem.excess_risk(coef) < 0.2 * problem.excess_risk(0 * coef)
+
+
+def test_it_waits_for_effects_that_hide_behind_a_common_factor():
+    problem = make_problem(60, 300, 2, design="equicorrelated", correlation=0.995, noise=0.01)
+    assert HadamardGD().fit(problem.X, problem.y).score(*problem.test_rows()) > 0.9
+
+
 def test_running_out_of_steps_warns_once(problem):
     with pytest.warns(ConvergenceWarning, match="Raise max_iter") as caught:
         HadamardGD(max_iter=50, cv=3).fit(problem.X, problem.y)

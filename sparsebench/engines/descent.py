@@ -65,7 +65,8 @@ def run_descent(loss: Any, holdout: Any, z: Array, plan: Plan, entries: int, wat
     rule, w = plan.begin(np.arange(d) if watched is None else watched)
     run = Run(np.zeros(1, STATE), w, np.zeros(d), np.zeros(d), np.zeros(d), z, np.zeros((4, d)))
     state = run.state[0]
-    state["eta"], state["loss"], state["best_score"] = plan.step_size, np.inf, np.inf
+    state["eta"] = plan.step_size
+    state["loss"] = state["best_score"] = state["news_score"] = np.inf
     room = int(np.clip(_WORK_PER_CALL // ((entries + 10 * d) * settings.record_every), 2, 256))
     logs = []
     while state["status"] == RUNNING:
@@ -73,7 +74,7 @@ def run_descent(loss: Any, holdout: Any, z: Array, plan: Plan, entries: int, wat
         log = Log(np.zeros(room, RECORD), np.zeros((room * plan.keep_path, d)), np.zeros((room * keep_integrals, d)))
         compiled_for(loss, descend)(loss, holdout, rule, settings, run, log)
         logs.append([array[: state["recorded"]] for array in log])
-    use_best = settings.validated or state["status"] == DIVERGED
+    use_best = settings.held_out or state["status"] == DIVERGED
     w, t = (run.best, state["best_t"]) if use_best else (run.probe[2], state["t"])
     records, path, integrals = (np.concatenate(arrays) for arrays in zip(*logs, strict=True))
     return Outcome(w, int(t), int(state["t"]), int(state["status"]), records, path, integrals)

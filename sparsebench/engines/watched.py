@@ -26,29 +26,34 @@ def descend_watched(train: Design, holdout: Design | None, plan: Plan) -> Outcom
     """`descend_dense`'s outcome, by whichever way is cheapest."""
     d, n, steps = train.n_features, train.rows.size, plan.settings.max_iter
     cost = train.entries * n // train.X.shape[0]  # of a dense step; a watched one costs the set's size squared
-    tall = d * d < cost / 2 and d < min(gram_limit(train), 4 * steps)
+    tall = d * d < cost and d < min(gram_limit(train), 4 * steps)
     if plan.greedy:
-        return _descend_greedy(train, holdout, plan)
+        return _descend_greedy(train, holdout, plan, tall)
     fallback = _descend_tall if tall else descend_dense
-    limit = d // 2 if tall else min(gram_limit(train), d // 4, steps, int(np.sqrt(cost / 2)))
+    affordable = int(np.sqrt((3 * cost if train.is_sparse else cost / 2) + 5 * d))
+    limit = d // 2 if tall else min(gram_limit(train), d // 4, steps, affordable)
     # From a large start every coordinate counts at once.
-    hopeless = not plan.growth or plan.origin * d > 1e-4 * _NEGLIGIBLE * plan.w_max or (tall and d <= 2 * _FIRST)
+    hopeless = not plan.growth or plan.origin * d > 1e-4 * _NEGLIGIBLE * plan.w_max or (tall and d <= 5 * _FIRST)
     with own_threads(train.entries):
         outcome = None if hopeless else _watch(train, holdout, plan, limit)
     return outcome or fallback(train, holdout, plan)
 
 
-def _descend_greedy(train: Design, holdout: Design | None, plan: Plan) -> Outcome:
-    d = train.n_features
-    loss = cached(whole_loss(train), train.z, train.null, min(d, max(train.entries // (4 * d), 32)), train.X.dtype)
-    return run_descent(loss, whole_loss(holdout) if holdout else loss, train.z, plan, train.entries // 10)
+def _descend_greedy(train: Design, holdout: Design | None, plan: Plan, tall: bool) -> Outcome:
+    d, loss_of = train.n_features, _gram_loss if tall else whole_loss
+    slots = d if tall else min(d, max(train.entries // (4 * d), 32))
+    loss = cached(loss_of(train), train.z, train.null, slots, train.X.dtype)
+    return run_descent(loss, loss_of(holdout) if holdout else loss, train.z, plan, train.entries // 10)
+
+
+def _gram_loss(design: Design) -> GramLoss:
+    z = design.z if hasattr(design, "z") else design.correlate(design.target[None])[0]
+    return GramLoss(whole_gram(design), z, design.null)
 
 
 def _descend_tall(train: Design, holdout: Design | None, plan: Plan) -> Outcome:
-    loss = scored = GramLoss(whole_gram(train), train.z, train.null)
-    if holdout:
-        scored = GramLoss(whole_gram(holdout), holdout.correlate(holdout.target[None])[0], holdout.null)
-    return run_descent(loss, scored, train.z, plan, loss.gram.size)
+    loss = _gram_loss(train)
+    return run_descent(loss, _gram_loss(holdout) if holdout else loss, train.z, plan, loss.gram.size)
 
 
 def _watch(train: Design, holdout: Design | None, plan: Plan, limit: int) -> Outcome | None:

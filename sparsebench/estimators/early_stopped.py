@@ -93,8 +93,10 @@ class EarlyStopped(LinearRegressor):
     def _settings(self, design: Design, *, guarded: bool, w_max: float, climb: float = 0.0) -> Settings:
         """`climb` is the exposure times correlation that takes a coefficient from its start to `w_max`."""
         horizon = climb * np.sqrt(design.n_samples / design.norms[design.norms > 0].min()) / 2
-        patience = 1.5 if climb else 3.0
-        return Settings(int(self.record_every), guarded, 1e-5 * w_max, float(horizon), patience)
+        patience = 2.0 if climb else 3.0
+        # Wide data can be fitted exactly, so there a training loss that stays high means nearly collinear columns.
+        caution = 100.0 if np.count_nonzero(design.scale) >= design.n_samples else 1.0
+        return Settings(int(self.record_every), guarded, 1e-5 * w_max, float(horizon), patience, caution)
 
     def fit(
         self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -161,6 +163,7 @@ class EarlyStopped(LinearRegressor):
             records, path = np.zeros(1, RECORD), np.zeros((1, train.n_features))
             records["score"] = (holdout or train).null
             return Outcome(path[0], 0, 0, STOPPED, records, path, path)
-        settings = plan.settings._replace(max_iter=budget, null_loss=train.null, validated=holdout is not None)
+        held_out = float(holdout.n_samples) if holdout else 0.0
+        settings = plan.settings._replace(max_iter=budget, null_loss=train.null, held_out=held_out)
         engine = descend_dense if self.engine == "dense" else descend_watched
         return engine(train, holdout, plan._replace(settings=settings, keep_path=keep))

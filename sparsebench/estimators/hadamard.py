@@ -81,10 +81,11 @@ class HadamardGD(EarlyStopped):
         phase = _TAU * max(int(np.ceil(-np.log(relative))), 1)
         # Doubling without end amplifies rounding errors, and sooner in float32.
         doublings = (30 if design.X.dtype == np.float64 else 16) if self.schedule == "increasing" else 0
+        ceiling = w_max if guarded and doublings else np.inf
 
         def begin(columns: Array) -> tuple[HadamardRule, Array]:
             u, v = np.full(columns.size, start), np.full(columns.size, 0.0 if self.positive else start)
-            return HadamardRule(u, v, np.ones(columns.size), w_max, phase, doublings), u * u - v * v
+            return HadamardRule(u, v, np.ones(columns.size), w_max, phase, doublings, ceiling), u * u - v * v
 
         settings = self._settings(design, guarded=guarded, w_max=w_max, climb=_climb(start, w_max))
         step_size = 1 / (20 * self.w_max_) if guarded else float(self.step_size)

@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsebench.common import Array
 from sparsebench.kernels.gradients import gradient
-from sparsebench.kernels.jit import kernel, method
+from sparsebench.kernels.jit import helper, kernel, method
 from sparsebench.kernels.vectors import add, assign, dot
 
 # A rule needs only `update`. The other two serve the step guard; see `HadamardRule`.
@@ -16,9 +16,12 @@ mobility = method("mobility", otherwise=lambda rule, out, w, dormant: None)
 
 RUNNING, STOPPED, EXHAUSTED, DIVERGED = range(4)
 PROBE_EVERY = 10
+_NEWS = 0.98  # of the score at the last clear gain, for another
+_SPENT = 0.003  # of the best score; a training loss under it has next to nothing left to fit
+_USEFUL_SHARE = 0.3
 STATE = np.dtype(
-    [(name, np.int64) for name in ("status", "t", "best_t", "recorded")]
-    + [(name, np.float64) for name in ("eta", "loss", "exposure", "best_score", "best_exposure")]
+    [(name, np.int64) for name in ("status", "t", "best_t", "news_t", "recorded")]
+    + [(name, np.float64) for name in ("eta", "loss", "exposure", "best_score", "news_score")]
 )
 RECORD = np.dtype([("t", np.int64), ("score", np.float64), ("exposure", np.float64)])
 
@@ -30,13 +33,14 @@ class Settings(NamedTuple):
     guarded: bool  # whether the step shrinks to keep the descent stable
     dormant: float  # the guard ignores smaller coefficients, so that every engine takes the same steps
     horizon: float  # exposure times residual size at which two standard errors have been fitted
-    patience: float  # past the horizon, the run stops at this times the exposure of its best record
+    patience: float  # the run stops at this times the steps that took it past the horizon, or to its last clear gain
+    caution: float  # the horizon is this much further while the training loss is over half the best score
     exact: float = 1e-12  # the share of the null loss under which a fit is perfect
     averaged: bool = False  # whether records are of the mean iterate
     max_iter: int = 0
     null_loss: float = 0.0
-    validated: bool = False  # whether records are scored on held-out rows
-    may_stop: bool = True  # and whether those scores may end the run
+    held_out: float = 0.0  # the number of rows that score the records, if they are not the training rows
+    may_stop: bool = True  # whether those scores may end the run
 
 
 class Run(NamedTuple):
@@ -74,7 +78,7 @@ def descend(loss: Any, holdout: Any, rule: Any, settings: Settings, run: Run, lo
             return
         if t % settings.record_every == 0 or t == settings.max_iter:
             _report(settings, run)
-            again = settings.validated or settings.averaged
+            again = settings.held_out > 0.0 or settings.averaged
             _record(settings, run, log, gradient(holdout, run.probe[2], run.probe[3]) if again else value)
             if state["status"] != RUNNING:
                 return
@@ -110,6 +114,21 @@ def _report(settings: Settings, run: Run) -> None:
         run.probe[2, j] = run.integral[j] / exposure if settings.averaged and exposure > 0.0 else run.w[j]
 
 
+@helper
+def _overfitted(settings: Settings, run: Run, score: float) -> bool:
+    """Whether the move since the best record was of little use, by two standard errors.
+
+    With many effects, the first ones found are overstated, and the score rises before it falls far lower. But
+    then a share of the move, well above zero, would have helped. The score is quadratic, which gives that share.
+    """
+    best, point, g = run.state[0]["best_score"], run.probe[2], run.probe[3]
+    if not score > best * (1.0 + 1e-6) > 0.0:
+        return False
+    curvature = best - score + 2.0 * (dot(g, point) - dot(g, run.best))
+    share = 0.5 + 0.5 * (best - score) / curvature
+    return share + 2.0 * np.sqrt(best / (curvature * settings.held_out)) < _USEFUL_SHARE
+
+
 @kernel
 def _record(settings: Settings, run: Run, log: Log, score: float) -> None:
     state = run.state[0]
@@ -123,15 +142,19 @@ def _record(settings: Settings, run: Run, log: Log, score: float) -> None:
     state["recorded"] += 1
 
     if score < state["best_score"] * (1.0 - 1e-6) - 1e-14 * settings.null_loss:
-        state["best_score"], state["best_t"], state["best_exposure"] = score, t, exposure
+        state["best_score"], state["best_t"] = score, t
         assign(run.best, run.probe[2])
     best = state["best_score"]
     # A plateau is no reason to stop, since smaller coefficients may still be growing unseen.
-    overfitted = score > 1.15 * best
-    nothing_left = exposure * np.sqrt(max(best, 0.0)) >= settings.horizon
-    settled = nothing_left and exposure > settings.patience * state["best_exposure"]
+    noise = max(min(best, state["loss"]), 0.0)
+    horizon = settings.horizon * (settings.caution if state["loss"] > 0.5 * best else 1.0)
+    if best < _NEWS * state["news_score"] or exposure * np.sqrt(noise) < horizon:
+        state["news_score"], state["news_t"] = best, t
+    settled = t > settings.patience * state["news_t"]
     exact = max(best, 0.01 * state["loss"]) <= settings.exact * settings.null_loss
-    if settings.validated and settings.may_stop and (exact or ((overfitted or settled) and t > state["best_t"] + 50)):
+    judged, old = settings.held_out > 0.0 and settings.may_stop, t > state["best_t"] + 50
+    spent = old and (state["loss"] < _SPENT * best or (judged and _overfitted(settings, run, score)))
+    if judged and (exact or spent or (settled and t > 50)):
         state["status"] = STOPPED
     elif t == settings.max_iter:
         state["status"] = EXHAUSTED

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsebench.common import Array
-from sparsebench.kernels.jit import kernel, method
-from sparsebench.kernels.passes import dot4, four_rows, four_values
-from sparsebench.kernels.vectors import add, dot
+from sparsebench.kernels.jit import helper, kernel, method
+from sparsebench.kernels.passes import four_rows, four_values
+from sparsebench.kernels.vectors import add, dot, dot4
 
 gradient = method("gradient")
 _TILE = 2048
@@ -91,6 +91,19 @@ class SparseLoss(NamedTuple):
         return loss
 
 
+@helper
+def _add_symmetric_product(out: Array, gram: Array, w: Array) -> None:
+    """`out += gram @ w`, reading the lower triangle alone, four rows at a time."""
+    for i in range(0, w.size, 4):
+        (a, b, c, d), weights = four_rows(gram, i, 1, 0, i), four_values(w, i, 1)
+        p = q = r = s = 0.0
+        for j in range(i):
+            out[j] += dot4(weights, (a[j], b[j], c[j], d[j]))
+            p, q, r, s = p + a[j] * w[j], q + b[j] * w[j], r + c[j] * w[j], s + d[j] * w[j]
+        for k in range(i, min(i + 4, w.size)):
+            out[k] += (p, q, r, s)[k - i] + dot4(weights, four_values(gram[k], i, 1))
+
+
 class GramLoss(NamedTuple):
     """`w' gram w - 2 z'w + null`."""
 
@@ -104,7 +117,12 @@ class GramLoss(NamedTuple):
         for j in range(w.size):
             g[j] = -self.z[j]
             largest = max(largest, abs(w[j]))
-        negligible, unread = largest * (1e-12 if w.size <= 256 else 1e-8), 0.0
+        negligible, unread, count = largest * (1e-12 if w.size <= 256 else 1e-8), 0.0, 0
+        for j in range(w.size):
+            count += abs(w[j]) > negligible
+        if 3 * count > w.size > 100:
+            _add_symmetric_product(g, self.gram, w)
+            return dot(w, g) - dot(w, self.z) + self.null
         for j in range(w.size):
             if not abs(w[j]) <= negligible:
                 add(g, w[j], self.gram[j])

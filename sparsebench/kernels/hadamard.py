@@ -16,6 +16,7 @@ class HadamardRule(NamedTuple):
     w_max: float
     phase: int  # steps between doublings of the multipliers
     doublings: int  # the most that a multiplier takes; 0 for constant steps
+    ceiling: float = np.inf  # on a multiplier times its coefficient
 
     def update(self, g: Array, w: Array, eta: float, t: int) -> float:
         """Take step t, counted from 1. Returns the multiplier that a dormant coordinate had in it."""
@@ -24,6 +25,10 @@ class HadamardRule(NamedTuple):
             s = 4.0 * eta * multiplier[j] * g[j]
             a, b = u[j] * (1.0 - s), v[j] * (1.0 + s)
             u[j], v[j], w[j] = a, b, (a - b) * (a + b)
+        if self.ceiling < np.inf and t > 2 * self.phase:
+            # A coordinate that outgrows its multiplier would make the guard slow all the others.
+            for j in range(w.size):
+                multiplier[j] *= 0.5 if multiplier[j] > 1.0 and multiplier[j] * abs(w[j]) > self.ceiling else 1.0
         if self.doublings and t % self.phase == 0 and t > self.phase:
             small, cap = self.w_max * 0.5 ** (t // self.phase + 1), 1 << self.doublings
             for j in range(w.size):

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparsebench.common import Array
 from sparsebench.kernels.jit import helper, kernel
-from sparsebench.kernels.vectors import add
+from sparsebench.kernels.vectors import add, dot4
 
 BATCH = 3  # residuals are multiplied three at a time
 _TILE = 4096  # columns whose sums stay in cache
@@ -123,12 +123,6 @@ def products_by_row(X: Array, R: Array, out: Array, start: int, stop: int) -> No
                     first[j] += dot4(p, x) + dot4(q, y)
                     second[j] += dot4(r, x) + dot4(s, y)
                     third[j] += dot4(t, x) + dot4(u, y)
-
-
-@helper
-def dot4(a: tuple[float, ...], b: tuple[float, ...]) -> float:
-    """The inner product of two tuples of four."""
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
 
 
 @kernel

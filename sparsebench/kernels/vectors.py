@@ -16,6 +16,12 @@ def dot(a: Array, b: Array) -> float:
 
 
 @helper
+def dot4(a: tuple[float, ...], b: tuple[float, ...]) -> float:
+    """The inner product of two tuples of four."""
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
+
+
+@helper
 def add(out: Array, factor: float, a: Array) -> None:
     """`out += factor * a`, over the length of `out`."""
     for i in range(out.size):
@@ -33,19 +39,18 @@ def assign(out: Array, a: Array) -> None:
 def subtract_product(out: Array, z: Array, gram: Array, w: Array) -> None:
     """`out = z - gram @ w`, at a cost in proportion to the non-zeros of w."""
     assign(out, z)
-    held = -1
+    p = q = r = -1  # rows that wait for a fourth, since the loads and stores of `out` are the cost
     for j in range(w.size):
-        if w[j] == 0.0:
-            continue
-        if held < 0:
-            held = j
-            continue
-        a, b, first, second = gram[held], gram[j], w[held], w[j]
-        for i in range(out.size):
-            out[i] -= first * a[i] + second * b[i]
-        held = -1
-    if held >= 0:
-        add(out, -w[held], gram[held])
+        if w[j] != 0.0 and p < 0:
+            p, q, r = q, r, j
+        elif w[j] != 0.0:
+            a, b, c, d, weights = gram[p], gram[q], gram[r], gram[j], (w[p], w[q], w[r], w[j])
+            for i in range(out.size):
+                out[i] -= dot4(weights, (a[i], b[i], c[i], d[i]))
+            p = q = r = -1
+    for j in (p, q, r):
+        if j >= 0:
+            add(out, -w[j], gram[j])
 
 
 @helper
