@@ -12,8 +12,10 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 import sparsebench as sb
+from sparsebench.engines.sparse_stream import SparseStream
 from sparsebench.kernels.balls import weigh_experts
-from sparsebench.kernels.softmax import exp_bounded, inverse_root
+from sparsebench.kernels.elementary import exp_bounded, inverse_root
+from sparsebench.kernels.stream import SQUARED
 from sparsebench.studies import procedures
 
 PROBLEM = sb.make_problem(600, 12, 3, signal="normal", noise=0.1)
@@ -214,6 +216,42 @@ def test_the_default_copes_with_rare_features_heavy_tails_and_a_quiet_start():
     online, lasso = sb.OnlineSparseRegressor().partial_fit(X, y), sb.LassoCV(alphas=30).fit(X, y)
     assert np.mean((online.predict(X) - X @ coef) ** 2) < 1.5 * np.mean((lasso.predict(X) - X @ coef) ** 2)
     assert_allclose(online.coef_[coef != 0], coef[coef != 0], atol=0.6)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "most"),
+    [
+        ((1000, 100, 100), {}, 0.15),
+        ((300, 100, 100), {}, 0.9),
+        ((2000, 2000, 20), {"design": "sparse", "density": 0.02}, 0.1),
+        ((2000, 2000, 300), {"design": "sparse", "density": 0.02}, 1),
+        ((4000, 40_000, 20), {"design": "sparse", "density": 0.003}, 0.5),
+    ],
+)
+def test_the_default_is_stable_on_many_effects_and_on_rare_columns(shape, options, most):
+    for seed in range(5):
+        problem = sb.make_problem(*shape, **options, random_state=seed)
+        assert problem.excess_risk(sb.OnlineSparseRegressor().partial_fit(problem.X, problem.y).coef_) < most * shape[2]
+
+
+@pytest.mark.parametrize("learner", [sb.ExponentiatedGradient, sb.BOA, sb.SAEW, sb.RDA, sb.CalibratedSAEW])
+def test_a_rare_column_whose_first_entry_is_small_gets_no_huge_slope(learner):
+    for seed in range(4):
+        problem = sb.make_problem(2000, 1000, 20, design="sparse", density=0.02, random_state=seed)
+        assert problem.excess_risk(learner().fit(problem.X, problem.y).coef_) < 20  # the risk of zero
+
+
+def test_an_epochs_sums_are_those_of_its_rows():
+    rows, stream = X[:15] * (X[15:30] > 0), SparseStream(12, SQUARED, fit_intercept=True)
+    halves = sparse.csr_array(rows[7:] / 2)
+    twice = sparse.csr_array((halves.data.repeat(2), halves.indices.repeat(2), 2 * halves.indptr), halves.shape)
+    stream.feed(rows[:7], Y[:7])
+    stream.feed(twice, Y[7:15])
+    epoch, x, pull = stream._epoch, rows - rows[0], (Y[:15] - Y[0])[:, None]
+    assert_allclose(epoch.columns, np.sum([x, x * x, x * pull, (x * pull) ** 2], axis=1))
+    few = np.column_stack([x[:, epoch.active], np.ones(15)])
+    assert_allclose(epoch.gram, np.tril(few.T @ few))
+    assert_array_equal(epoch.entries, np.count_nonzero(few, axis=0))
 
 
 @pytest.mark.parametrize("quantile", [None, 0.1, 0.8])

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsebench.common import Array
-from sparsebench.engines.design import Design, read_only
+from sparsebench.engines.arrays import read_only
+from sparsebench.engines.design import Design
 from sparsebench.engines.threads import ranges, side_by_side, thread_count
 from sparsebench.kernels.descent import (
     DIVERGED,

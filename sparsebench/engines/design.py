@@ -7,17 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from sparsebench.common import Array, Matrix
+from sparsebench.engines.arrays import read_only
 from sparsebench.engines.threads import over_range
 from sparsebench.kernels import passes
-
-CHUNK = 1 << 17  # entries in a temporary that should stay in cache
-
-
-def read_only(array: Array) -> Array:
-    """A read-only view. Numba would otherwise compile once for writable input and once for the rest."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 class Design:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsebench.common import Array, Split
-from sparsebench.engines.design import CHUNK, read_only
+from sparsebench.engines.arrays import CHUNK, read_only
 from sparsebench.engines.working_set import WorkingSet
 from sparsebench.kernels.passes import centre_moments, copy_columns, copy_square
 

@@ -49,10 +49,8 @@ class LassoSolver:
         """The path for decreasing `alphas`; the first begins at `start`."""
         design, d, count = self.design, self.design.n_features, len(alphas)
         w = np.zeros(d) if start is None else start * (design.scale > 0)
-        self._alphas, self._sub = (
-            alphas,
-            Subproblem(design, self.positive, min(count, 2 * _BATCH), self.method == "hoff"),
-        )
+        self._alphas = alphas
+        self._sub = Subproblem(design, self.positive, min(count, 2 * _BATCH), self.method == "hoff")
         self._gaps, self._n_iter = np.zeros(count), np.zeros(count, int)
         affordable = d <= min(gram_limit(design), design.rows.size) and d * d <= design.entries
         cheaper = d <= _FEW + 12 * (count - 1)  # than the checks would be
@@ -80,11 +78,8 @@ class LassoSolver:
         joining = largest(pull(design.z, self.positive), least, above=0.9 * self._alphas[: 2 * _BATCH][-1])
         joining = np.union1d(joining, [*np.flatnonzero(start), pull(design.z, self.positive).argmax()])
         w, solutions = start[joining], [np.empty(0)] * count
-        done, length, rough = (
-            0,
-            2 * _BATCH,
-            1e-3 * design.null * (count == 1 and joining.size >= least and not start.any()),
-        )
+        done, length = 0, 2 * _BATCH
+        rough = 1e-3 * design.null * (count == 1 and joining.size >= least and not start.any())
         while True:
             if joining.size:
                 sub.set.add(joining)

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from sparsebench.common import Array, Matrix
-from sparsebench.engines.design import CHUNK, read_only
+from sparsebench.engines.arrays import CHUNK, read_only
 from sparsebench.kernels.stream import Scaling, run_stream
 
+_LEEWAY = 1.5  # how far a column may outgrow its scale before its slope is cut to match
 _FIRST_SCALING = 8  # rows that only set the scales
 
 
@@ -36,6 +37,7 @@ class Stream:
         scale, z = np.full(width, float(not standardize)), np.ones(n_features + fit_intercept)
         self.scaling = Scaling(np.zeros(width), scale, np.array([np.inf]), np.zeros((2, width)), z)
         self.seen, self._next = 0, _FIRST_SCALING if standardize else 2**62
+        self._standardize = standardize
         self._no_plays = np.empty((0, z.size))
 
     def feed(self, X: Matrix, y: Array, keep_plays: bool) -> tuple[Array, Array] | None:
@@ -69,16 +71,30 @@ class Stream:
             mean = shift[d] + self.scaling.sums[0, d] / max(self.seen, 1)
             return 0.0 * maps[..., :d], 0.0 * maps[..., 0] + mean * self.fit_intercept
         slopes = maps[..., :d] * (scale[:d] / scale[d])
-        return slopes, (maps[..., d] / scale[d] + shift[d] - slopes @ shift[:d]) if self.fit_intercept else 0.0 * maps[
-            ..., 0
-        ]
+        intercept = (
+            maps[..., d] / scale[d] + shift[d] - slopes @ shift[:d] if self.fit_intercept else 0.0 * maps[..., 0]
+        )
+        return slopes, intercept
+
+    def tempered(self, maps: Array) -> Array:
+        """The vectors, less what they owe to a scale that the column has since outgrown.
+
+        A rare column may have been scaled by one small entry, which would make its slope huge.
+        """
+        if not self._standardize:
+            return maps
+        scale, (first, second) = self.scaling.scale[:-1], self.scaling.sums[:, :-1] / max(self.seen, 1)
+        growth = scale * np.sqrt(np.maximum(second - self.fit_intercept * first**2, 0.0))
+        factors = np.ones(maps.shape[-1])
+        factors[: scale.size] = _LEEWAY / np.maximum(growth, _LEEWAY)
+        return maps * factors
 
     def _rescale(self) -> None:
         (shift, scale, limit, sums, _), learner = self.scaling, self.learner
         # A centre that has never moved stays at the mean of y, wherever that goes.
         maps, d = learner.maps, shift.size - 1
         moved = maps.any(axis=1)
-        slopes, intercepts = self.in_user_units(maps[moved])
+        slopes, intercepts = self.in_user_units(self.tempered(maps[moved]))
         if self.fit_intercept:
             drift = sums[0] / self.seen
             shift += drift

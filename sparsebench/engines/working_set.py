@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from sparsebench.common import Array, Matrix
-from sparsebench.engines.design import CHUNK, Design, read_only
+from sparsebench.engines.arrays import CHUNK, read_only
+from sparsebench.engines.design import Design
 from sparsebench.engines.threads import matrix_product, ranges
 from sparsebench.kernels.passes import combine_rows, products_by_column, whole_batches
 

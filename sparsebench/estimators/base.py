@@ -6,14 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsebench.common import Array, Matrix
-from sparsebench.engines.design import Design, read_only
-from sparsebench.estimators.inputs import FLOATS, Data, check_data
+from sparsebench.engines.design import Design
+from sparsebench.estimators.inputs import FLOATS, Data, check_data, check_finite, is_moderate
 from sparsebench.estimators.parameters import Valid, check_parameters
-from sparsebench.kernels.vectors import all_moderate
 
 
 class LinearRegressor(RegressorMixin, BaseEstimator):
@@ -36,17 +34,22 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Matrix) -> Array:
         """`X @ coef_ + intercept_`, for X of shape (n_samples, n_features)."""
         check_is_fitted(self, "coef_")
-        X = validate_data(self, X, accept_sparse=["csr", "csc"], dtype=FLOATS, reset=False, ensure_all_finite=False)
-        if not all_moderate(X.data if sparse.issparse(X) else read_only(X.ravel("K"))):  # twice as fast as the next
-            assert_all_finite(X, input_name="X")
-        return self._predict(X)
+        options = {"accept_sparse": ["csr", "csc"], "dtype": FLOATS, "ensure_all_finite": False}
+        return self._predict(validate_data(self, X, reset=False, **options))
 
     def _predict(self, X: Matrix) -> Array:
-        coef = self.coef_.ravel()
-        if coef.size > 200 and not sparse.issparse(X) and 25 * np.count_nonzero(coef) < coef.size:
+        """X has yet to be searched for NaN."""
+        coef, intercept = self.coef_.ravel(), float(self.intercept_)
+        if sparse.issparse(X) and X.format == "csr":  # the product meets every entry, and so shows any NaN
+            product = X @ coef
+            if not is_moderate(product):
+                check_finite(X)
+            return product + intercept
+        check_finite(X)
+        if coef.size > 200 and 25 * np.count_nonzero(coef) < coef.size:
             support = np.flatnonzero(coef)
             X, coef = X[:, support], coef[support]
-        return X @ coef + float(self.intercept_)
+        return X @ coef + intercept
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

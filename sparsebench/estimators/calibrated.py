@@ -8,8 +8,9 @@ import numpy as np
 
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.stream import dense_rows
-from sparsebench.estimators.ball_learners import SAEW
+from sparsebench.estimators.inputs import check_finite
 from sparsebench.estimators.online_base import OnlineRegressor
+from sparsebench.estimators.saew import SAEW
 from sparsebench.kernels.balls import mix_forecasts
 
 
@@ -109,4 +110,5 @@ class CalibratedSAEW(OnlineRegressor):
         return mixture.weights @ mixture.coefs, first + mixture.weights @ (mixture.intercepts - first)
 
     def _predict(self, X: Matrix) -> Array:
+        check_finite(X)
         return self.mixture_.forecasts(X, *self._range) @ self.mixture_.weights

@@ -104,18 +104,16 @@ class LassoCV(LassoBase):
         paths, start = [path for _, path in folds], np.zeros(design.n_features)
         for path in paths:
             start[path.columns] += path.coefs[best] / len(paths)
-        warn_unconverged(
-            self.max_iter, self._fit_alpha(self._solver(design, self.max_iter), self.alpha_, start), *paths
-        )
+        final = self._fit_alpha(self._solver(design, self.max_iter), self.alpha_, start)
+        warn_unconverged(self.max_iter, final, *paths)
         return self
 
     def _score_fold(self, data: Data, split: Split) -> tuple[Array, LassoPath]:
         train = data.design(self.fit_intercept, standardize=False, rows=split[0])
         path = self._solver(train, self.max_iter, check_every=_CHECK_EVERY).solve(self.alphas_)
         used = path.coefs.any(axis=0)
+        path = path._replace(columns=path.columns[used], coefs=path.coefs[:, used])
         held_out = WorkingSet(train.on_rows(data.weight_on(split[1])))
-        held_out.add(path.columns[used])
-        residuals = held_out.design.target - held_out.fitted(path.coefs[:, used])
-        return np.einsum("ij,ij->i", residuals, residuals), path._replace(
-            columns=path.columns[used], coefs=path.coefs[:, used]
-        )
+        held_out.add(path.columns)
+        residuals = held_out.design.target - held_out.fitted(path.coefs)
+        return np.einsum("ij,ij->i", residuals, residuals), path

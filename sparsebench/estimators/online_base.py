@@ -4,16 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsebench.common import Array, Matrix
-from sparsebench.engines.design import read_only
 from sparsebench.estimators.base import LinearRegressor
-from sparsebench.estimators.inputs import FLOATS
+from sparsebench.estimators.inputs import FLOATS, is_moderate
 from sparsebench.estimators.parameters import check_parameters
 from sparsebench.kernels.stream import SQUARED
-from sparsebench.kernels.vectors import all_moderate
 
 
 class OnlineRegressor(LinearRegressor):
@@ -73,8 +70,8 @@ class OnlineRegressor(LinearRegressor):
             options = {"accept_sparse": "csr", "dtype": FLOATS, "y_numeric": True, "ensure_all_finite": False}
             X, y = validate_data(self, X, y, reset=first, **options)
             y = np.ascontiguousarray(y, dtype=float)
-        for name, values in ("X", X.data if sparse.issparse(X) else X), ("y", y):
-            if not all_moderate(read_only(values.ravel("K"))):
+        for name, values in ("X", X), ("y", y):
+            if not is_moderate(values):
                 raise ValueError(f"Input {name} contains NaN, infinity, or a value whose square overflows.")
         if first:
             self._state, self.n_samples_seen_ = self._start(X.shape[1]), 0

@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold
 from sklearn.utils import check_random_state
 
 from sparsebench.common import Array, Matrix
-from sparsebench.engines.design import CHUNK
+from sparsebench.engines.arrays import CHUNK
 from sparsebench.engines.sparse_stream import SparseStream
 from sparsebench.estimators.hadamard_cv import HadamardGDCV
 from sparsebench.estimators.online_base import OnlineRegressor

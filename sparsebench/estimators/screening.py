@@ -79,18 +79,14 @@ class ExponentialScreening(LinearRegressor):
                 enumerate_patterns(patterns, whole_gram(design), empty_factor(sizes[-1]), w)
                 self.n_iter_ = 2**d
             else:
-                w = self._walk(
-                    design, patterns, largest(np.abs(pilot) / (design.scale + (pilot == 0)), max(sizes[-1] // 2, 1))
-                )
+                start = largest(np.abs(pilot) / (design.scale + (pilot == 0)), max(sizes[-1] // 2, 1))
+                w = self._walk(design, patterns, start)
         self._set_model(design, w)
         return self
 
     def _walk(self, design: Design, patterns: Patterns, start: Array) -> Array:
-        rng, columns, room = (
-            check_random_state(self.random_state),
-            np.flatnonzero(design.scale),
-            len(patterns.prior) - 1,
-        )
+        rng = check_random_state(self.random_state)
+        columns, room = np.flatnonzero(design.scale), len(patterns.prior) - 1
         d, factor, pattern = design.n_features, empty_factor(room), np.zeros(room + 1, np.int64)
         rows, slot, owners = np.empty((min(16, d), d)), np.full(d, -1), np.full(min(16, d), -1)
         pattern[: start.size], pattern[-1] = start, start.size
@@ -100,10 +96,10 @@ class ExponentialScreening(LinearRegressor):
             for begun in range(0, length, 20_000):
                 count, taken = min(20_000, length - begun), 0
                 flips, bars = columns[rng.randint(columns.size, size=count)], -rng.standard_exponential(count)
-                while (
-                    taken := taken
-                    + walk_patterns(patterns, rows, slot, pattern, flips[taken:], bars[taken:], factor, total)
-                ) < count:
+                while True:
+                    taken += walk_patterns(patterns, rows, slot, pattern, flips[taken:], bars[taken:], factor, total)
+                    if taken == count:
+                        break
                     members = pattern[: pattern[-1]]
                     if len(rows) < min(d, members.size + 4):
                         rows, owners = np.vstack([rows, rows]), np.append(owners, np.full(owners.size, -1))

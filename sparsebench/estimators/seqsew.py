@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.utils import check_random_state
 
 from sparsebench.common import Array, Matrix
-from sparsebench.estimators.inputs import check_data
+from sparsebench.estimators.inputs import check_data, check_finite
 from sparsebench.estimators.noise import pilot_fit
 from sparsebench.estimators.online_base import OnlineRegressor
 from sparsebench.estimators.parameters import POSITIVE, one_of
@@ -105,6 +105,7 @@ class SeqSEW(OnlineRegressor):
         return coef, posterior.level - posterior.centre @ coef
 
     def _predict(self, X: Matrix) -> Array:
+        check_finite(X)
         points, weights, centre, level, bound = self._posterior()
         parts = [X[start : start + 64] @ points.T - points @ centre for start in range(0, X.shape[0], 64)]
         return level + np.concatenate([np.clip(part, -bound, bound) @ weights for part in parts])

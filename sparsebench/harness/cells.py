@@ -52,12 +52,8 @@ def _code_digest() -> str:
     package = Path(__file__).parents[1]
     layers = ("problems", "kernels", "engines", "estimators", "harness")
     paths = [path for layer in layers for path in sorted((package / layer).glob("*.py"))]
-    return joblib.hash(
-        [
-            [file_digest(str(path)) for path in [*paths, package / "studies/tools.py", package / "studies/streams.py"]],
-            library_versions(),
-        ]
-    )
+    paths += [package / name for name in ("common.py", "studies/tools.py", "studies/streams.py")]
+    return joblib.hash([[file_digest(str(path)) for path in paths], library_versions()])
 
 
 @cache

@@ -17,6 +17,7 @@ from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.timing import timed
 from sparsebench.problems.generator import Problem
 
+FLAGS_OFF: dict[str, Any] = dict.fromkeys(("early_stopping", "fit_intercept", "standardize"), False)
 LASSO_SLACK = 4  # the Lasso is biased, so its target is this much looser
 
 
@@ -29,14 +30,13 @@ class Hit(NamedTuple):
 
 def literal(problem: Problem, schedule: str, max_iter: int, **overrides: Any) -> HadamardGD:
     """The talk's recursion with the authors' constants: no guard, no scaling, no intercept, no stop."""
-    settings: dict[str, Any] = {
-        "init_scale": 1e-12,
-        "step_size": 1 / (20 * estimate_w_max(problem.X, problem.y)),
-        "early_stopping": False,
-        "fit_intercept": False,
-        "standardize": False,
-    }
-    return HadamardGD(schedule, max_iter=max_iter, **settings | overrides)
+    constants = {"init_scale": 1e-12, "step_size": 1 / (20 * estimate_w_max(problem.X, problem.y))}
+    return HadamardGD(schedule, max_iter=max_iter, **FLAGS_OFF | constants | overrides)
+
+
+def quiet() -> Any:
+    """A context for runs that may diverge or be cut short on purpose."""
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
 
 
 def path_errors(model: Any, problem: Problem) -> Array:
@@ -80,7 +80,7 @@ def time_to_target(problem: Problem, solver: str) -> Hit:
     if solver not in SOLVERS or not SOLVERS[solver].fixed_alpha:
         raise ValueError(f"{solver!r} is not a Hadamard schedule or a fixed-alpha Lasso.")
     X = np.asarray(X, order="F")
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with quiet():
         for limit in range(1, 300):
             model = SOLVERS[solver].make(alpha=problem.noise_floor, max_iter=limit, tol=1e-12, fit_intercept=False)
             if squared_error(model.fit(X, y).coef_, problem.coef) <= LASSO_SLACK * problem.minimax_error:

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
 from sparsebench.harness.measure import in_order
-from sparsebench.harness.metrics import fixed_alpha, is_nonzero
+from sparsebench.harness.metrics import is_nonzero
 from sparsebench.harness.solvers import Solver
 from sparsebench.problems.files import Dataset
 
@@ -23,7 +23,7 @@ def selected_features(table: pd.DataFrame, solvers: list[Solver], data: Dataset)
     best = (linear if selecting.empty else selecting).sort_values("test_mse")["solver"].iloc[0]
     solver, scaler = {s.name: s for s in solvers}[best], StandardScaler(with_mean=not sparse.issparse(data.X))
     X = in_order(scaler.fit_transform(data.X), solver.order)
-    model = solver.make(alpha=fixed_alpha(X, data.y)) if solver.fixed_alpha else solver.make()
+    model = solver.make_for(X, data.y)
     model.fit(X, data.y.copy())
     coef = np.ravel(model.coef_)
     columns = {"feature": data.names, "coefficient": coef / scaler.scale_, "standardised": coef, "solver": best}

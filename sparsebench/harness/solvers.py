@@ -3,14 +3,15 @@
 import ast
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 
-from sparsebench.common import check_choice
+from sparsebench.common import Array, Matrix, check_choice
+from sparsebench.harness.metrics import fixed_alpha
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class Solver:
             return clone(self.source, safe=False)
         module, _, name = self.source.partition(":")
         return getattr(import_module(module), name)(**{**self.parameters, **overrides})
+
+    def make_for(self, X: Matrix, y: Array) -> Any:
+        """As `make`, with the alpha that a fixed-alpha Lasso is given on this data."""
+        return self.make(alpha=fixed_alpha(X, y)) if self.fixed_alpha else self.make()
 
 
 def _lasso(name: str, source: str, description: str, headline: bool = False, **parameters: Any) -> Solver:
@@ -129,7 +134,7 @@ def resolve_solvers(solvers: Any) -> list[Solver]:
         while name in resolved:
             copies += 1
             name = f"{base} ({copies})"
-        resolved[name] = Solver(**{**vars(solver), "name": name})
+        resolved[name] = replace(solver, name=name)
     if not resolved:
         raise ValueError("No solver was given.")
     return list(resolved.values())

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsebench.common import Array
+from sparsebench.kernels.elementary import exp_bounded, from_bits, inverse_root, to_bits
 from sparsebench.kernels.jit import helper, kernel
-from sparsebench.kernels.softmax import exp_bounded, from_bits, inverse_root, to_bits
 from sparsebench.kernels.vectors import dot, fill
 
 FIXED, DOUBLING, ADAPTIVE = range(3)
@@ -69,6 +69,14 @@ class ExponentiatedBall(NamedTuple):
         return 1.0 / (mass - 2.0 * (z.size - live[-1]) * np.exp(-shift))  # less the constant columns' corners
 
 
+def exponentiated_ball(
+    size: int, rate: str = "adaptive", bound: float = 0, kappa: float = 3, horizon: int = 1
+) -> ExponentiatedBall:
+    """EG+- before any gradient."""
+    constants = ("fixed", "doubling", "adaptive").index(rate), float(bound), float(kappa), float(horizon)
+    return ExponentiatedBall(all_live(size), np.zeros(size), np.zeros(2), *constants, np.zeros(1))
+
+
 @helper
 def _charge(regret: Array, variance: Array, spread: Array, k: int, r: float, inverse_log: float, shift: float) -> float:
     """Charge expert k the instant regret r. Returns its new weight, over `exp(shift)`.
@@ -96,11 +104,8 @@ class BernsteinBall(NamedTuple):
 
     def learn(self, z: Array, slope: float, size: float, u: Array) -> float:
         live, m, shift, mass = self.live, self.memory, self.last[0], 0.0
-        mixed, inverse_log, all_count = (
-            slope * self.last[1] * dot(u, z),
-            1.0 / np.log(2.0 * live[-1]),
-            live[-1] == z.size,
-        )
+        mixed = slope * self.last[1] * dot(u, z)
+        inverse_log, all_count = 1.0 / np.log(2.0 * live[-1]), live[-1] == z.size
         m0, m1, m2, m3, m4, m5 = m[0], m[1], m[2], m[3], m[4], m[5]
         for j in range(z.size):
             g = slope * z[j]
@@ -110,6 +115,11 @@ class BernsteinBall(NamedTuple):
             mass += plus + minus if all_count else (plus + minus) * live[j]
         self.last[0], self.last[1] = shift + np.log(mass), 1.0 / mass
         return self.last[1]
+
+
+def bernstein_ball(size: int) -> BernsteinBall:
+    """BOA before any gradient."""
+    return BernsteinBall(all_live(size), np.zeros((6, size)), np.zeros(2))
 
 
 @kernel

@@ -21,6 +21,7 @@ class Factor(NamedTuple):
     work: Array  # two rows
 
 
+@helper
 def empty_factor(capacity: int) -> Factor:
     """A factor with room for `capacity` columns."""
     room = capacity + 1

@@ -65,6 +65,16 @@ class Epochs(NamedTuple):
             assign(play, centre)
 
 
+def start_epochs(
+    ball: Any, reach: float, pace: float = np.inf, keep: int = 0, bound: float = 0, delta: float = 1
+) -> Epochs:
+    """The state before any row."""
+    size, state = ball.live.size - 1, np.zeros(1, EPOCH)
+    state["best"] = reach
+    vectors = np.zeros(size), np.zeros(size), np.zeros((3, size)), state, np.zeros(MAX_EPOCH, np.int64)
+    return Epochs(ball, ball.live, *vectors, reach, float(pace), int(keep), float(bound), float(delta))
+
+
 @helper
 def _truncate(v: Array, keep: int, out: Array) -> None:
     """The `keep` largest entries of v, and zeros; ties go to the lower index."""

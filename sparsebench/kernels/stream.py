@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsebench.common import Array
+from sparsebench.kernels.elementary import from_bits, to_bits
 from sparsebench.kernels.jit import helper, kernel, method
-from sparsebench.kernels.softmax import from_bits, to_bits
 from sparsebench.kernels.vectors import assign
 
 learn = method("learn")

@@ -6,12 +6,12 @@ import pandas as pd
 
 from sparsebench.estimators.hadamard import estimate_w_max
 from sparsebench.harness.cells import Cell, cell
-from sparsebench.harness.hitting import literal
+from sparsebench.harness.hitting import literal, quiet
 from sparsebench.harness.measure import Row
 from sparsebench.harness.metrics import squared_error
 from sparsebench.problems.generator import make_problem
 from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import LASSO, descent_against_lasso, error_ratio, holdout_descent, median, quiet
+from sparsebench.studies.tools import LASSO, descent_against_lasso, error_ratio, holdout_descent, median
 
 _STEPS = {"true w_max": (0.05, 3000), "estimated w_max": (None, 3000), "guarded": ("auto", 4000)}
 

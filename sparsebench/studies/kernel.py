@@ -13,15 +13,14 @@ from threadpoolctl import threadpool_limits
 from sparsebench.common import Matrix
 from sparsebench.estimators.sensing import MatrixSensing
 from sparsebench.harness.cells import Cell, cell
-from sparsebench.harness.hitting import literal
+from sparsebench.harness.hitting import literal, quiet
 from sparsebench.harness.measure import Row
-from sparsebench.harness.metrics import alpha_max
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.tasks import problem_labels
 from sparsebench.harness.timing import pass_seconds, timed
 from sparsebench.problems.generator import make_problem
 from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import median, quiet
+from sparsebench.studies.tools import median
 
 _SMALL, _LARGE = (200, 500), [(2000, 20_000), (80_000, 500), (8000, 5000)]
 _OTHERS = ("product", "mirror-hyperbolic", "mirror-euclidean", "boosting-l2", "lasso-ista", "lasso-fista", "sensing")
@@ -65,8 +64,8 @@ def other_step(solver: str) -> list[Row]:
 def growth(solver: str, n_features: int) -> list[Row]:
     """Time, the gain of a second thread, and peak memory over the size of X."""
     problem = make_problem(500, n_features, 15)
-    X, y, named = problem.X, problem.y, SOLVERS[solver]
-    model = named.make(alpha=alpha_max(X, y) / 10) if named.fixed_alpha else named.make()
+    X, y = problem.X, problem.y
+    model = SOLVERS[solver].make_for(X, y)
     if solver == "hadamard-dense":
         model.set_params(max_iter=30, early_stopping=False)
     one, two, _ = _by_threads(lambda: model.fit(X, y), X)

@@ -1,7 +1,5 @@
 """Mirror descent: its link to ridge regression and to Hadamard descent, and the offset stop (C17 to C20, C26)."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -9,7 +7,7 @@ from sparsebench.common import Array
 from sparsebench.estimators.mirror import MirrorDescent
 from sparsebench.estimators.rademacher import offset_rademacher_complexity
 from sparsebench.harness.cells import Cell, cell
-from sparsebench.harness.hitting import literal, path_errors
+from sparsebench.harness.hitting import FLAGS_OFF, literal, path_errors
 from sparsebench.harness.measure import Row
 from sparsebench.problems.generator import Problem, make_problem
 from sparsebench.studies.study import Claim, Plot, Study
@@ -17,8 +15,7 @@ from sparsebench.studies.tools import curve, median
 
 
 def _path(problem: Problem, mirror: str, gamma: float, step: float, steps: int) -> MirrorDescent:
-    plain: dict[str, Any] = dict.fromkeys(("early_stopping", "fit_intercept", "standardize"), False)
-    model = MirrorDescent(mirror, gamma, step, max_iter=steps, store_path=True, record_every=1, **plain)
+    model = MirrorDescent(mirror, gamma, step, max_iter=steps, store_path=True, record_every=1, **FLAGS_OFF)
     return model.fit(problem.X, problem.y)
 
 
@@ -65,10 +62,8 @@ def small_steps(eta: float) -> list[Row]:
 
 def slow_rate(n: int, seed: int) -> list[Row]:
     """The in-sample error at the first offset under eps, over eps."""
-    problem, eps = (
-        make_problem(n, 500, 5, design="rademacher", signs="positive", random_state=seed),
-        5 * (np.log(500) / n) ** 0.5,
-    )
+    problem = make_problem(n, 500, 5, design="rademacher", signs="positive", random_state=seed)
+    eps = 5 * (np.log(500) / n) ** 0.5
     model = _path(problem, "hyperbolic", 1e-6, 0.05, 300)
     stop = np.argmax(model.offset_path(problem.X, problem.y, problem.coef) <= eps)
     error = np.mean((problem.X @ (model.coef_path_[stop] - problem.coef)) ** 2)

@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LassoCV
 
-from sparsebench.estimators.ball_learners import BOA, RDA, SAEW, ExponentiatedGradient
+from sparsebench.estimators.ball_learners import BOA, ExponentiatedGradient
 from sparsebench.estimators.calibrated import CalibratedSAEW
 from sparsebench.estimators.lasso_cv import LassoCV as OurLassoCV
 from sparsebench.estimators.online_sparse import OnlineSparseRegressor
+from sparsebench.estimators.rda import RDA
+from sparsebench.estimators.saew import SAEW
 from sparsebench.estimators.screening import ExponentialScreening
 from sparsebench.estimators.seqsew import SeqSEW
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row
 from sparsebench.harness.timing import timed
-from sparsebench.kernels.balls import ExponentiatedBall, all_live
+from sparsebench.kernels.balls import exponentiated_ball
 from sparsebench.problems.generator import make_problem
 from sparsebench.studies.streams import mean, paper_problem, scores
 from sparsebench.studies.study import Claim, Plot, Study
@@ -124,18 +126,14 @@ def eg_regret(rate: str, d: int) -> list[Row]:
     """The worst regret of EG+- over its bound, on 400 random or adversarial gradients in [-1, 1]."""
     rng, log, worst = np.random.default_rng(d), np.log(2 * d), 0.0
     for sequence in range(10):
-        kind = ("fixed", "doubling", "adaptive").index(rate)
-        ball, u = (
-            ExponentiatedBall(all_live(d), np.zeros(d), np.zeros(2), kind, 1.0, 1.0, 400.0, np.zeros(1)),
-            np.zeros(d),
-        )
+        ball, u = exponentiated_ball(d, rate, bound=1, kappa=1, horizon=400), np.zeros(d)
         total, paid, squares, drift = np.zeros(d), 0.0, 0.0, rng.uniform(-1, 1, d) * sequence / 10
         for _ in range(400):
             g = np.clip(drift + rng.uniform(-1, 1, d), -1, 1) if sequence else np.where(u >= 0, 1.0, -1.0)
             total, paid, squares = total + g, paid + float(g @ u), squares + np.abs(g).max() ** 2
             u *= ball.learn(g, 1.0, np.abs(g).max(), u)
         bounds = [np.sqrt(800 * log), 3.42 * np.sqrt(800 * log), 2 * np.sqrt(log * squares) + np.sqrt(log)]
-        worst = max(worst, (paid + np.abs(total).max()) / bounds[kind])
+        worst = max(worst, (paid + np.abs(total).max()) / bounds[ball.rate])
     return [{"part": "regret", "solver": f"eg {rate}", "n_features": d, "ratio": worst}]
 
 

@@ -1,7 +1,5 @@
 """The descent's relatives: Lasso solvers, products, boosting, K-fold stopping and low rank (C5, C21 to C25)."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -11,15 +9,13 @@ from sparsebench.estimators.lars import lars_path
 from sparsebench.estimators.lasso import Lasso
 from sparsebench.estimators.sensing import MatrixSensing
 from sparsebench.harness.cells import Cell, cell
-from sparsebench.harness.hitting import literal, path_errors, time_to_target
+from sparsebench.harness.hitting import FLAGS_OFF, literal, path_errors, time_to_target
 from sparsebench.harness.measure import Row
 from sparsebench.harness.metrics import squared_error
 from sparsebench.problems.generator import Problem, make_problem
 from sparsebench.problems.matrices import make_matrix_problem
 from sparsebench.studies.study import Claim, Plot, Study
 from sparsebench.studies.tools import curve, holdout_descent, largest_rise, median, with_extra_rows
-
-_PLAIN: dict[str, Any] = dict.fromkeys(("early_stopping", "fit_intercept", "standardize"), False)
 
 
 def _five_ones() -> Problem:
@@ -37,7 +33,7 @@ def product(seed: int) -> list[Row]:
     """w = a*b against u*u - v*v, each stopped on extra rows."""
     problem = make_problem(200, 500, 4, signal=[-1, 2, 2, 3], signs="positive", noise=0.64, random_state=seed)
     models = {
-        "product": with_extra_rows(ProductGD(1e-5, random_state=seed, **_PLAIN), problem),
+        "product": with_extra_rows(ProductGD(1e-5, random_state=seed, **FLAGS_OFF), problem),
         "hadamard-constant": holdout_descent(problem, "constant", init_scale=1e-5),
     }
     matched = literal(problem, "constant", 300, init_scale=1e-5, step_size=0.01, engine="dense")
@@ -84,7 +80,7 @@ def stagewise(eps: float) -> list[Row]:
     problem = _five_ones()
     X, y = problem.X / np.sqrt(np.mean(problem.X**2, axis=0)), problem.y
     path = (
-        Boosting("stagewise", eps, max_iter=round(4 / eps), store_path=True, record_every=1, **_PLAIN)
+        Boosting("stagewise", eps, max_iter=round(4 / eps), store_path=True, record_every=1, **FLAGS_OFF)
         .fit(X, y)
         .coef_path_
     )

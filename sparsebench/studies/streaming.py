@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LassoCV, QuantileRegressor, SGDRegressor
 
-from sparsebench.estimators.ball_learners import SAEW, ExponentiatedGradient
+from sparsebench.estimators.ball_learners import ExponentiatedGradient
 from sparsebench.estimators.online_sparse import OnlineSparseRegressor
+from sparsebench.estimators.saew import SAEW
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row, measure
 from sparsebench.harness.metrics import squared_error

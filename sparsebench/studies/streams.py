@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from sparsebench.estimators.ball_learners import BOA, RDA, SAEW, ExponentiatedGradient
+from sparsebench.estimators.ball_learners import BOA, ExponentiatedGradient
+from sparsebench.estimators.rda import RDA
+from sparsebench.estimators.saew import SAEW
 from sparsebench.harness.measure import Row
 from sparsebench.harness.metrics import squared_error
 from sparsebench.problems.generator import Problem, make_problem

@@ -1,16 +1,14 @@
 """Statistics and fits that several studies share."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.exceptions import ConvergenceWarning
 
 from sparsebench.common import Array
 from sparsebench.estimators.lasso import lasso_path
-from sparsebench.harness.hitting import literal
+from sparsebench.harness.hitting import literal, quiet
 from sparsebench.harness.measure import Row
 from sparsebench.harness.metrics import alpha_max, squared_error
 from sparsebench.harness.tasks import problem_labels
@@ -106,11 +104,6 @@ def largest_rise(values: Any) -> float:
     """The largest ratio of a value to the one before it; under 1 if they fall throughout."""
     values = np.asarray(values, float)
     return float((values[1:] / values[:-1]).max())
-
-
-def quiet() -> Any:
-    """A context for runs that may diverge or be cut short on purpose."""
-    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
 
 
 def curve(x: Any, values: dict[str, Any], x_name: str, **labels: Any) -> list[Row]:
