@@ -19,7 +19,7 @@ print(value, sum(evaluate.stats.cache_hits.values()))
 def python(code, folder=None, **environment):
     inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
     command = [sys.executable, "-c", code]
-    return subprocess.check_output(command, cwd=folder, env=inherited | environment, text=True).split()
+    return subprocess.check_output(command, cwd=folder, env=inherited | environment, text=True, timeout=300).split()
 
 
 def copy_package(folder):
@@ -35,6 +35,41 @@ def test_the_cache_is_used_and_notices_an_edit_in_another_file(tmp_path):
     assert python(PROBE, tmp_path) == ["1.0", "1"]
     vectors.write_text(vectors.read_text().replace("total += a[i] * b[i]", "total += 2 * a[i] * b[i]"))
     assert python(PROBE, tmp_path) == ["2.0", "0"]
+
+
+def test_a_rule_from_outside_is_never_stale_and_leaves_the_cache_readable(tmp_path):
+    rule = """
+from typing import NamedTuple
+import numpy as np
+from sparsebench.kernels.gradients import evaluate
+class Loss(NamedTuple):
+    value: float
+    def gradient(self, w, g):
+        return 1 * self.value
+print(evaluate(Loss(5.0), np.ones(1), np.empty(1)))
+"""
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+    for factor in (1, 2):
+        (tmp_path / "mine.py").write_text(rule.replace("1 *", f"{factor} *"))
+        assert python("import mine", tmp_path, **cache) == [f"{5.0 * factor}"]
+    (tmp_path / "mine.py").unlink()
+    assert python(PROBE, tmp_path, **cache) == ["1.0", "0"]
+
+
+def test_a_long_fit_stops_on_ctrl_c():
+    code = """
+import os, signal, threading
+from sparsebench import HadamardGD, make_problem
+problem, model = make_problem(200, 500, 3), HadamardGD(max_iter=1, early_stopping=False, engine="dense")
+model.fit(problem.X, problem.y)
+threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    model.set_params(max_iter=10**12).fit(problem.X, problem.y)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert python(code) == ["stopped"]
 
 
 def test_it_runs_where_no_cache_can_be_written(tmp_path):

@@ -188,6 +188,8 @@ def test_nan_and_infinity_are_refused(model, layout, bad):
         model.fit(layout(spoilt), Y)
     with pytest.raises(ValueError, match=r"y contains (NaN|infinity)"):
         model.fit(layout(X), np.append(Y[1:], bad))
+    with pytest.raises(ValueError, match=r"X contains (NaN|infinity)"):
+        model.fit(X, Y).predict(layout(spoilt))
 
 
 def test_reordered_columns_are_refused(model):

@@ -294,6 +294,13 @@ def test_seqsew_meets_its_bound_and_its_sampler_matches_its_grid():
     assert row["gap"] < 0.02
 
 
+def test_seqsew_takes_a_long_narrow_stream_and_refuses_a_huge_one():
+    problem, model = sb.make_problem(100_000, 2, 1), sb.SeqSEW()
+    with pytest.raises(ValueError, match="keeps every row"):
+        model.partial_fit(sparse.csr_array((10_000, 10_000)), np.ones(10_000))
+    assert_allclose(model.partial_fit(problem.X, problem.y).coef_, problem.coef, atol=0.02)
+
+
 @pytest.mark.parametrize("d", [1, 2, 12])
 def test_seqsew_defaults_are_accurate(d):
     y = X[:, :d] @ np.eye(d)[0] + Y - X @ PROBLEM.coef

@@ -79,7 +79,7 @@ def _leftover(folds: list[Fold], traces: list[Candidates], size: int) -> float:
     """
     steps = np.array([[0.0], [0.5], [1.0]])
     lines = (trace.refits[size] + steps * (trace.iterates[-1] - trace.refits[size]) for trace in traces)
-    start, middle, end = sum(fold.losses(line) for fold, line in zip(folds[:-1], lines, strict=False))
+    start, middle, end = np.sum([fold.losses(line) for fold, line in zip(folds[:-1], lines, strict=False)], axis=0)
     curvature = 2 * (start - 2 * middle + end)
     slope = max(start + curvature - end, 0.0) / 2
     return slope**2 / (curvature * start) if curvature > 1e-9 * start > 0 else 0.0

@@ -58,8 +58,8 @@ class SparseStream:
             self._places[self._shifted, 1] = np.arange(self._shifted.size)
         X = without_duplicates(X)
         for start, stop in ranges(y.size, 1 + (X.nnz + y.size * self._shifted.size) // _ENTRIES_PER_CALL):
-            arrays = map(read_only, (X.data, X.indices, X.indptr[start : stop + 1], y[start:stop]))
-            yield SparseRows(*arrays, self._shifted, self._places)
+            data, indices, indptr = map(read_only, (X.data, X.indices, X.indptr[start : stop + 1]))
+            yield SparseRows(data, indices, indptr, read_only(y[start:stop]), self._shifted, self._places)
 
     def estimate(self) -> tuple[Array, float]:
         """The coefficients and the intercept, from every row so far."""

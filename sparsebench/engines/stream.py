@@ -71,10 +71,9 @@ class Stream:
             mean = shift[d] + self.scaling.sums[0, d] / max(self.seen, 1)
             return 0.0 * maps[..., :d], 0.0 * maps[..., 0] + mean * self.fit_intercept
         slopes = maps[..., :d] * (scale[:d] / scale[d])
-        intercept = (
-            maps[..., d] / scale[d] + shift[d] - slopes @ shift[:d] if self.fit_intercept else 0.0 * maps[..., 0]
-        )
-        return slopes, intercept
+        if not self.fit_intercept:
+            return slopes, 0.0 * maps[..., 0]
+        return slopes, maps[..., d] / scale[d] + shift[d] - slopes @ shift[:d]
 
     def tempered(self, maps: Array) -> Array:
         """The vectors, less what they owe to a scale that the column has since outgrown.

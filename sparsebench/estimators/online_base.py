@@ -17,10 +17,14 @@ class OnlineRegressor(LinearRegressor):
     """A model that learns a chunk at a time, and is the same however the rows are chunked."""
 
     _state: Any
+    n_samples_seen_: int
 
     def _start(self, n_features: int) -> Any:
         """The state before any row."""
         raise NotImplementedError
+
+    def _check_size(self, n_samples: int, n_features: int) -> None:
+        """Refuse a stream that has grown too large."""
 
     def _feed(self, X: Matrix, y: Array) -> None:
         raise NotImplementedError
@@ -73,6 +77,7 @@ class OnlineRegressor(LinearRegressor):
         for name, values in ("X", X), ("y", y):
             if not is_moderate(values):
                 raise ValueError(f"Input {name} contains NaN, infinity, or a value whose square overflows.")
+        self._check_size(y.size + (0 if first else self.n_samples_seen_), X.shape[1])
         if first:
             self._state, self.n_samples_seen_ = self._start(X.shape[1]), 0
         return X, y

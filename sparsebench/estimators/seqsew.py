@@ -16,6 +16,7 @@ from sparsebench.estimators.parameters import POSITIVE, one_of
 from sparsebench.kernels.seqsew import add_losses, metropolis_sweeps
 
 _MAX_ENTRIES = 20_000_000
+_AUTO_EXACT = 20_000  # rows; each costs a visit to every point of the grid
 
 
 class Posterior(NamedTuple):
@@ -59,7 +60,7 @@ class SeqSEW(OnlineRegressor):
     noise : float or "auto"
         For "tuned". "auto" is the cross-validated error of `HadamardGDCV`, whose fit then starts the sampler.
     method : {"auto", "exact", "metropolis"}
-        "exact" integrates on a grid, for one or two features; "auto" does so where it can.
+        "exact" integrates on a grid, for one or two features; "auto" does so for up to 20,000 rows.
     n_sweeps : int
         Metropolis sweeps over the coordinates; the first quarter are discarded.
     fit_intercept : bool
@@ -93,9 +94,11 @@ class SeqSEW(OnlineRegressor):
             raise ValueError(f"method='exact' takes at most 2 features, got {n_features}.")
         return _History(check_random_state(self.random_state).randint(2**31))
 
-    def _feed(self, X: Matrix, y: Array) -> None:
-        if (self.n_samples_seen_ + y.size) * X.shape[1] > _MAX_ENTRIES:
+    def _check_size(self, n_samples: int, n_features: int) -> None:
+        if n_samples * n_features > _MAX_ENTRIES:
             raise ValueError(f"SeqSEW keeps every row, up to {_MAX_ENTRIES:,} numbers. Use OnlineSparseRegressor.")
+
+    def _feed(self, X: Matrix, y: Array) -> None:
         self._state.chunks.append((np.array(X.toarray() if sparse.issparse(X) else X, float, order="C"), y.copy()))
         self._state.posterior = None
 
@@ -137,7 +140,7 @@ class SeqSEW(OnlineRegressor):
             clips = doubled if self.bound is None else np.full(y.size + 1, float(self.bound))
             eta, scale = 1 / (8 * clips[-1] ** 2), XT.size**-0.5 if self.bound is None else 4 * self.bound / size
         scale = float(scale if self.prior_scale == "auto" else self.prior_scale)
-        exact = self.method != "metropolis" and X.shape[1] <= 2
+        exact = self.method == "exact" or (self.method == "auto" and X.shape[1] <= 2 and y.size <= _AUTO_EXACT)
         found, weights = (self._on_grid if exact else self._sample)(XT, target, clips, float(eta), scale, start)
         points = np.zeros((len(found), X.shape[1]))
         points[:, columns] = found * design.scale[columns]
@@ -162,7 +165,10 @@ class SeqSEW(OnlineRegressor):
         known = self._state.grid  # past losses still stand if nothing depends on later rows
         reusable = known and not (tuned or self.fit_intercept) and known[0] == scale and known[2].size == prior.size
         done, losses = known[1:] if reusable else (0, np.zeros(prior.size))
-        add_losses(points, np.ascontiguousarray(XT[:, done:]), y[done:], clips[done:], losses)
+        losses = losses.copy()
+        for start in range(done, y.size, 2000):  # a piece stays in cache, and Ctrl-C gets a chance
+            part = slice(start, start + 2000)
+            add_losses(points, np.ascontiguousarray(XT[:, part]), y[part], clips[part], losses)
         self._state.grid = (scale, y.size, losses)
         weights = softmax(prior - eta * losses)
         return points[weights > 1e-14], weights[weights > 1e-14]

@@ -30,7 +30,7 @@ class Hit(NamedTuple):
 
 def literal(problem: Problem, schedule: str, max_iter: int, **overrides: Any) -> HadamardGD:
     """The talk's recursion with the authors' constants: no guard, no scaling, no intercept, no stop."""
-    constants = {"init_scale": 1e-12, "step_size": 1 / (20 * estimate_w_max(problem.X, problem.y))}
+    constants: dict[str, Any] = {"init_scale": 1e-12, "step_size": 1 / (20 * estimate_w_max(problem.X, problem.y))}
     return HadamardGD(schedule, max_iter=max_iter, **FLAGS_OFF | constants | overrides)
 
 

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core.caching import FunctionCache
 from numba.extending import overload, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,6 +22,25 @@ _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 
+def _is_ours(kind: Any) -> bool:
+    """Whether every NamedTuple class in a Numba type, or in a tuple of types, comes from this folder."""
+    owner = getattr(kind, "instance_class", None)
+    parts = kind if isinstance(kind, tuple) else getattr(kind, "types", ())
+    return (owner is None or owner.__module__.startswith(f"{__package__}.")) and all(map(_is_ours, parts))
+
+
+class _Cache(FunctionCache):
+    """Numba's disk cache, less what is compiled for a rule defined elsewhere.
+
+    An edit to such a rule would go unnoticed, and a process that lacks its module could not read the index.
+    """
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        if _is_ours(tuple(sig)):
+            with suppress(OSError):  # a full disk costs only the next process's compilation
+                super().save_overload(sig, data)
+
+
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk.
 
@@ -27,10 +48,10 @@ def kernel(function: F) -> F:
     all the kernel sources. Where no cache folder can be written, the function runs uncached.
     """
     function.__qualname__ += f"_{DIGEST}"
-    try:
-        return cast(F, njit(cache=True, nogil=True, **_OPTIONS)(function))
-    except RuntimeError:
-        return cast(F, njit(nogil=True, **_OPTIONS)(function))
+    compiled: Any = njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):
+        compiled._cache = _Cache(function)  # what cache=True does
+    return cast(F, compiled)
 
 
 def helper(function: F) -> F:

@@ -208,5 +208,5 @@ def _concave_fit(gram: Array, z: Array, norms: Array, penalty: float) -> Array:
             pull[m] = z[m] + min(max(w[m] / _CONCAVITY, -penalty), penalty)
         subtract_product(state, pull, gram, w)
         view, objective = GramView(state, gram, pull, 100 * scale), Objective(penalty, False, norms, 1e-13 * scale)
-        solve_by_gram(view, objective, w, np.int64(50), factor, np.int64(0))
+        solve_by_gram(view, objective, w, 50, factor, 0)
     return w
