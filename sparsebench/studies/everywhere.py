@@ -1,23 +1,24 @@
-"""Every default estimator beside its nearest peer, on shapes and data that nothing was tuned to; and start-up."""
+"""Every estimator beside its nearest peer on unfamiliar input, at ten times the size, and from a new process."""
 
-import os
-import subprocess
-import sys
-import time
+import tracemalloc
 import warnings
-from functools import partial
-from tempfile import TemporaryDirectory
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
+from sparsebench.common import Array, Matrix
+from sparsebench.estimators.sensing import MatrixSensing
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row
-from sparsebench.harness.metrics import fixed_alpha
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.timing import pass_seconds, timed
 from sparsebench.problems.generator import make_problem
+from sparsebench.problems.matrices import make_matrix_problem
+from sparsebench.studies.processes import commands, start_up
 from sparsebench.studies.study import Claim, Plot, Study
 
 _MEDIUM = (300, 3000, 8)
@@ -32,100 +33,147 @@ _CASES: dict[str, tuple[tuple[int, int, int], dict[str, Any]]] = {
     "DataFrame": (_MEDIUM, {}),
     "pure noise": ((300, 3000, 0), {}),
     "dense signal": ((600, 400, 400), {}),
+    "dense signal, tall": ((5000, 1000, 1000), {}),
+    "dense signal, narrow": ((1000, 100, 100), {}),
     "nearly collinear": ((150, 300, 5), {"design": "toeplitz", "correlation": 0.999}),
 }
-_LARGE = ("1000 x 100,000", "sparse 20,000 x 200,000")
+_LARGE = ("1000 x 100,000", "sparse 20,000 x 200,000", "dense signal, tall")
 _LAYOUTS = {"float32": lambda X: X.astype(np.float32), "Fortran order": np.asfortranarray, "DataFrame": pd.DataFrame}
-# The call of ours, and scikit-learn's counterpart.
-_PAIRS = {
-    ("hadamard-cv", "fit"): "sklearn-lasso-cv",
-    ("hadamard-increasing", "fit"): "sklearn-lasso-cv",
-    ("lasso-cv", "fit"): "sklearn-lasso-cv",
-    ("online", "fit"): "sklearn-lasso-cv",
-    ("lasso", "fit"): "sklearn-lasso",
-    ("lasso", "predict"): "sklearn-lasso",
-    ("online", "partial_fit"): "sklearn-sgd",
+_OURS = [name for name, solver in SOLVERS.items() if solver.ours]
+_TUNED = "sklearn-lasso-cv"
+_DEFAULTS = {
+    "hadamard-cv": ("fit", "predict"),
+    "hadamard-increasing": ("fit", "predict"),
+    "lasso-cv": ("fit", "predict"),
+    "lasso": ("fit", "predict"),
+    "online": ("fit", "partial_fit", "predict"),
 }
-_FIT = (
-    "import numpy as np; from {} import {} as Model; "
-    "X = np.random.default_rng(0).normal(size=(50, 100)); Model().fit(X, X[:, 0])"
-)
+_SIZES = {"base": (300, 2000), "rows": (3000, 2000), "columns": (300, 20_000)}
+
+
+def _peer(name: str, call: str) -> str:
+    """scikit-learn's counterpart. Its linear models all predict alike."""
+    if call == "partial_fit":
+        return "sklearn-sgd"
+    return "sklearn-lasso" if call == "predict" or SOLVERS[name].fixed_alpha else _TUNED
+
+
+def _learn(model: Any, call: str, X: Matrix, y: Array) -> Any:
+    model = getattr(clone(model), call)(X, y)
+    return model, model.coef_  # an online model works it out when asked, and that time counts
 
 
 def on_case(case: str, full: bool) -> list[Row]:
-    """The pairs; and at full size, or on a small case, every other solver of ours against a pass over X."""
+    """Each call of each solver. At the quick size a large case has only the defaults, and no `LassoCV` if wide."""
     shape, options = _CASES[case]
-    problem = make_problem(*shape, **options, random_state=7)
-    X, y, alpha = _LAYOUTS.get(case, lambda X: X)(problem.X), problem.y, fixed_alpha(problem.X, problem.y)
-    one_pass, known = pass_seconds(problem.X), {}
+    problem, small = make_problem(*shape, **options, random_state=7), full or case not in _LARGE
+    X, one_pass = _LAYOUTS.get(case, lambda X: X)(problem.X), pass_seconds(problem.X)
+    null = problem.excess_risk(0 * problem.coef) + problem.noise**2
 
-    def seconds(name: str, call: str) -> float:
-        def run() -> Any:
-            model = SOLVERS[name].make(alpha=alpha) if SOLVERS[name].fixed_alpha else SOLVERS[name].make()
-            model = getattr(model, "fit" if call == "predict" else call)(X, y)
-            return model, model.coef_
+    @cache
+    def measure(name: str, call: str) -> tuple[float, float, Any]:
+        if call == "predict":
+            return timed(partial(measure(name, "fit")[2].predict, X), 15).seconds, np.nan, None
+        seconds, _, (model, coef) = timed(
+            partial(_learn, SOLVERS[name].make_for(problem.X, problem.y), call, X, problem.y), 15
+        )
+        return seconds, problem.excess_risk(coef, np.sum(model.intercept_)) + problem.noise**2, model
 
-        if (name, call) not in known:
-            known[name, call] = timed(partial(run()[0].predict, X) if call == "predict" else run, 7).seconds
-        return known[name, call]
+    def compared(name: str, call: str) -> Row:
+        try:
+            seconds, mse, _ = measure(name, call)
+        except ValueError as error:
+            return {"status": f"skipped: {error}"}
+        row, peer = {"seconds": seconds, "passes": seconds / one_pass, "mse_over_null": mse / null}, _peer(name, call)
+        if not small and peer == _TUNED and shape[1] > shape[0]:  # it takes minutes there
+            return row | {"status": "ok"}
+        theirs = measure(peer, call)
+        return row | {
+            "peer": peer,
+            "time_over_peer": seconds / theirs[0],
+            "mse_over_peer": mse / theirs[1],
+            "status": "ok",
+        }
 
-    pairs: dict[tuple[str, str], str | None] = dict(_PAIRS)
-    if case not in _LARGE and (full or case in ("50 x 20", "300 x 3000")):
-        pairs |= {(name, "fit"): None for name, s in SOLVERS.items() if s.ours and (name, "fit") not in _PAIRS}
-    rows = []
+    calls = {name: _calls(name) for name in _OURS if small or name in _DEFAULTS}
     with warnings.catch_warnings(action="ignore"):
-        for (name, call), peer in pairs.items():
-            ours = seconds(name, call)
-            row = {"case": case, "solver": name, "call": call, "seconds": ours, "passes": ours / one_pass}
-            if peer and (full or case not in _LARGE or peer != "sklearn-lasso-cv"):  # that takes minutes there
-                row |= {"peer": peer, "time_over_peer": ours / seconds(peer, call)}
-            rows.append(row)
+        return [{"case": case, "solver": n, "call": call} | compared(n, call) for n in calls for call in calls[n]]
+
+
+def _calls(name: str) -> tuple[str, ...]:
+    """For a plain online learner, `fit` is one `partial_fit`; its model is then asked to predict."""
+    online = hasattr(SOLVERS[name].make(), "partial_fit")
+    return _DEFAULTS.get(name, ("partial_fit" if online else "fit", "predict"))
+
+
+def _cost(fit: Callable[[], Any], X: Array) -> Row:
+    seconds = timed(fit).seconds
+    tracemalloc.start()
+    fit()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return {"seconds": seconds, "passes": seconds / pass_seconds(X), "peak_bytes": peak}
+
+
+def growth(size: str) -> list[Row]:
+    """Time and peak memory of every solver at one size."""
+    (n, d), rows = _SIZES[size], []
+    problem, (matrices, values, _) = make_problem(n, d, 8, random_state=7), make_matrix_problem(n, int(d**0.5), 1)
+    jobs = {name: (SOLVERS[name].make_for(problem.X, problem.y), problem.X, problem.y) for name in _OURS}
+    jobs["sensing"] = MatrixSensing(max_iter=200, early_stopping=False), matrices.reshape(n, -1), values
+    with warnings.catch_warnings(action="ignore"):
+        for name, (model, X, y) in jobs.items():
+            rows.append({"size": size, "solver": name} | _cost(partial(_learn, model, "fit", X, y), X))
     return rows
 
 
-def start_up() -> list[Row]:
-    """New processes: a first small fit with an empty cache and a warm one, scikit-learn's, and `--help`."""
-
-    def seconds(repeats: int, *arguments: str, **variables: str) -> float:
-        times = []
-        for _ in range(repeats):
-            start = time.perf_counter()
-            subprocess.run([sys.executable, *arguments], env=os.environ | variables, check=True, capture_output=True)
-            times.append(time.perf_counter() - start)
-        return min(times)
-
-    with TemporaryDirectory() as cache:
-        ours = partial(seconds, NUMBA_CACHE_DIR=cache)
-        fit = "-c", _FIT.format("sparsebench", "HadamardGDCV")
-        measured = {"first fit": ours(1, *fit), "later fit": ours(3, *fit)}
-    measured["scikit-learn's fit"] = seconds(3, "-c", _FIT.format("sklearn.linear_model", "LassoCV"))
-    measured["--help"] = seconds(3, "-m", "sparsebench", "--help")
-    return [{"process": name, "seconds": value} for name, value in measured.items()]
-
-
 def _cells(full: bool) -> list[Cell]:
-    return [*(cell(on_case, case=case, full=full) for case in _CASES), cell(start_up)]
+    cases = [cell(on_case, case=case, full=full and case in _LARGE) for case in _CASES]
+    return [*cases, *(cell(growth, size=size) for size in _SIZES), cell(start_up), cell(commands)]
+
+
+def _tenfold(rows: pd.DataFrame) -> pd.DataFrame:
+    wide = rows.dropna(subset="size").pivot(index="solver", columns="size")
+    ratios = {
+        f"{word}_at_10x_{size}": wide[measure][size] / wide[measure]["base"]
+        for word, measure in (("time", "seconds"), ("passes", "passes"), ("memory", "peak_bytes"))
+        for size in ("rows", "columns")
+    }
+    return pd.DataFrame(ratios).astype(float)
 
 
 def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    fits = rows.dropna(subset="solver").sort_values(["time_over_peer", "passes"], ascending=False)
-    columns = ["case", "solver", "call", "seconds", "passes", "peer", "time_over_peer"]
-    return {"worst first": fits[columns], "start-up": rows.dropna(subset="process")[["process", "seconds"]]}
+    calls = rows.dropna(subset="case").sort_values(["time_over_peer", "passes"], ascending=False)
+    columns = ["case", "solver", "call", "seconds", "passes", "peer", "time_over_peer", "mse_over_peer"]
+    default = calls["solver"].isin(list(_DEFAULTS))
+    return {
+        "worst first": calls.loc[default, columns],
+        "worst of the others": calls.loc[~default, columns].drop_duplicates("solver"),
+        "tenfold": _tenfold(rows).reset_index(),
+        "start-up": rows.dropna(subset="process")[["process", "seconds"]],
+    }
 
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
-    start, worst = rows.groupby("process")["seconds"].min(), rows.groupby(["solver", "call"])["time_over_peer"].max()
+    start, tenfold = rows.groupby("process")["seconds"].min(), _tenfold(rows).loc[list(_DEFAULTS)]
+    worst = rows.groupby(["solver", "call"])[["time_over_peer", "mse_over_peer"]].max()
+    speeds, warm = worst["time_over_peer"], start["later fit"] / start["scikit-learn's fit"]
+    error, null = worst.loc[("hadamard-cv", "fit"), "mse_over_peer"], rows["mse_over_null"].max()
     return [
         *(
-            Claim(f"{name} {call}", f"It is nowhere slower than {peer} (worst ratio)", worst[name, call], high=1)
-            for (name, call), peer in _PAIRS.items()
+            Claim(f"{name} {call}", f"It is nowhere slower than {_peer(name, call)}", speeds[name, call], high=1)
+            for name, calls in _DEFAULTS.items()
+            for call in calls
         ),
+        Claim("error", "HadamardGDCV's test error is nowhere far over LassoCV's (worst ratio)", error, high=1.3),
+        Claim("stable", "No solver's test error is far over that of the mean (worst ratio)", null, high=2),
         Claim(
-            "warm start",
-            "A new process's fit over scikit-learn's",
-            start["later fit"] / start["scikit-learn's fit"],
-            high=2,
+            "memory",
+            "A default's memory at 10 times the size (worst)",
+            tenfold.filter(like="memory").max().max(),
+            high=12,
         ),
+        Claim("warm start", "A new process's fit over scikit-learn's", warm, high=2),
         Claim("cold start", "Seconds for the first fit after installing", start["first fit"], high=15),
         Claim("help", "Seconds for --help", start["--help"], high=0.5),
     ]
@@ -139,13 +187,13 @@ STUDY = Study(
     [
         Plot(
             "ratios",
-            "Time over that of scikit-learn's counterpart. Left of 1 is faster.",
-            "scatter",
-            "time_over_peer",
-            "case",
-            where="call == 'fit'",
+            "Time of the default estimators over that of scikit-learn's counterpart. Left of 1 is faster.",
+            *("scatter", "time_over_peer", "case"),
+            panel="call",
+            where=f"solver in {list(_DEFAULTS)}",
             log="x",
         )
     ],
-    "Default settings on both sides; the Lasso is at alpha_max / 10. passes is the time over that of X @ w.",
+    "Default settings on both sides; the Lasso is at alpha_max / 10. passes is the time over that of X @ w, and the "
+    "test error is exact. The tenfold table starts from 300 x 2000, which fits in the cache where the others do not.",
 )
