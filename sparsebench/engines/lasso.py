@@ -85,14 +85,17 @@ class LassoSolver:
                 sub.set.add(joining)
             first = _padded(w, sub.set.size)
             sub.start(first.copy())
-            batch, inside = range(done, min(done + length, count)), []
+            whole = sub.set.size == np.count_nonzero(design.scale)  # then there is nothing outside to check
+            batch, inside = range(done, count if whole else min(done + length, count)), []
             for i in batch:
-                budget = self.max_iter - self._n_iter[i]
-                self._n_iter[i] += sub.solve(self._alphas[i], max(0.9 * self.tol, rough), budget)[0]
-                solutions[i] = sub.w.copy()
+                tol, budget = self.tol if whole else max(0.9 * self.tol, rough), self.max_iter - self._n_iter[i]
+                taken, gap = sub.solve(self._alphas[i], tol, budget)
+                self._n_iter[i], solutions[i] = self._n_iter[i] + taken, sub.w.copy()
+                self._gaps[i] = gap if whole else self._gaps[i]
                 inside.append(sub.c.copy())
-            done, nearness = self._check(batch, solutions, inside, may_stall=not joining.size and not rough)
-            if done == count:
+            if not whole:
+                done, nearness = self._check(batch, solutions, inside, may_stall=not joining.size and not rough)
+            if whole or done == count:
                 return sub.set.columns, np.array([_padded(w, sub.set.size) for w in solutions])
 
             wanted = int(np.count_nonzero(nearness > 0.95)) if done < batch.stop else 0
@@ -101,7 +104,9 @@ class LassoSolver:
                 wanted += int((1.2 * entered + 16) * (done - batch.start) / len(batch))
                 length = 2 * _BATCH if entered < 30 and done == batch.stop else _BATCH
             else:  # while columns are still waiting to join, an accurate solution would be wasted
-                room *= 4 if np.count_nonzero(sub.w) > 0.85 * sub.set.size else 1  # the support is far larger
+                if np.count_nonzero(sub.w) > 0.85 * sub.set.size:  # the support is far larger
+                    most = design.rows.size >= design.n_features and wanted > 0.5 * design.n_features
+                    wanted, room = (design.n_features, design.n_features) if most else (wanted, 4 * room)
                 rough = 0.03 * min(self._gaps[0], design.null) * (wanted > room)
             joining, w = largest(nearness, min(wanted, room)), solutions[min(done, batch[-1])]
 

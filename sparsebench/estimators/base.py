@@ -4,13 +4,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.design import Design
-from sparsebench.estimators.inputs import FLOATS, Data, check_data, check_finite, is_moderate
+from sparsebench.engines.predict import linear_product
+from sparsebench.estimators.inputs import FLOATS, Data, check_data, check_finite
 from sparsebench.estimators.parameters import Valid, check_parameters
 
 
@@ -39,17 +39,10 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
 
     def _predict(self, X: Matrix) -> Array:
         """X has yet to be searched for NaN."""
-        coef, intercept = self.coef_.ravel(), float(self.intercept_)
-        if sparse.issparse(X) and X.format == "csr":  # the product meets every entry, and so shows any NaN
-            product = X @ coef
-            if not is_moderate(product):
-                check_finite(X)
-            return product + intercept
-        check_finite(X)
-        if coef.size > 200 and 25 * np.count_nonzero(coef) < coef.size:
-            support = np.flatnonzero(coef)
-            X, coef = X[:, support], coef[support]
-        return X @ coef + intercept
+        product = linear_product(X, np.ascontiguousarray(self.coef_).ravel())
+        if not np.isfinite(product).all():
+            check_finite(X)
+        return product + float(self.intercept_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -95,8 +95,11 @@ class EarlyStopped(LinearRegressor):
         horizon = climb * np.sqrt(design.n_samples / design.norms[design.norms > 0].min()) / 2
         patience = 2.0 if climb else 3.0
         # Wide data can be fitted exactly, so there a training loss that stays high means nearly collinear columns.
-        caution = 100.0 if np.count_nonzero(design.scale) >= design.n_samples else 1.0
-        return Settings(int(self.record_every), guarded, 1e-5 * w_max, float(horizon), patience, caution)
+        n, d = design.n_samples, np.count_nonzero(design.scale)
+        caution = 100.0 if d >= n else 1.0
+        # On large and very wide data, going on costs most, and the rows are too few for a dense fit to succeed.
+        doubt = 1.0 if d > 3 * n and n * d > 100_000 else 2.0
+        return Settings(int(self.record_every), guarded, 1e-5 * w_max, float(horizon), patience, caution, doubt)
 
     def fit(
         self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None

@@ -11,9 +11,8 @@ from sklearn.utils import assert_all_finite, check_array, check_X_y
 from sklearn.utils.validation import validate_data
 
 from sparsebench.common import Array, Matrix, Split
-from sparsebench.engines.arrays import read_only, without_duplicates
+from sparsebench.engines.arrays import is_moderate, without_duplicates
 from sparsebench.engines.design import Design
-from sparsebench.kernels.vectors import all_moderate
 
 FLOATS = [np.float64, np.float32]
 
@@ -63,11 +62,6 @@ def check_data(estimator: Any, X: Matrix, y: ArrayLike, sample_weight: ArrayLike
         assert_all_finite(target, input_name="y")
         raise ValueError("y holds values whose squares overflow. Rescale them.")
     return Data(X, target, _check_weight(sample_weight, target.size))
-
-
-def is_moderate(X: Matrix) -> bool:
-    """Whether the squares of X's entries have a finite sum. It is twice as fast as scikit-learn's check."""
-    return all_moderate(read_only((X.data if sparse.issparse(X) else X).ravel("K")))
 
 
 def check_finite(X: Matrix) -> None:

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsebench.common import Array, Matrix
+from sparsebench.engines.arrays import is_moderate
 from sparsebench.estimators.base import LinearRegressor
-from sparsebench.estimators.inputs import FLOATS, is_moderate
+from sparsebench.estimators.inputs import FLOATS
 from sparsebench.estimators.parameters import check_parameters
 from sparsebench.kernels.stream import SQUARED
 

@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     horizon: float  # exposure times residual size at which two standard errors have been fitted
     patience: float  # the run stops at this times the steps that took it past the horizon, or to its last clear gain
     caution: float  # the horizon is this much further while the training loss is over half the best score
+    doubt: float  # standard errors by which a move must have been of little use, to end the run
     exact: float = 1e-12  # the share of the null loss under which a fit is perfect
     averaged: bool = False  # whether records are of the mean iterate
     max_iter: int = 0
@@ -116,17 +117,17 @@ def _report(settings: Settings, run: Run) -> None:
 
 @helper
 def _overfitted(settings: Settings, run: Run, score: float) -> bool:
-    """Whether the move since the best record was of little use, by two standard errors.
+    """Whether the move since the best record was surely of little use.
 
     With many effects, the first ones found are overstated, and the score rises before it falls far lower. But
     then a share of the move, well above zero, would have helped. The score is quadratic, which gives that share.
     """
     best, point, g = run.state[0]["best_score"], run.probe[2], run.probe[3]
-    if not score > best * (1.0 + 1e-6) > 0.0:
+    if not score > best * (1.0 + 4.0 / settings.held_out) > 0.0:  # no more than chance
         return False
     curvature = best - score + 2.0 * (dot(g, point) - dot(g, run.best))
     share = 0.5 + 0.5 * (best - score) / curvature
-    return share + 2.0 * np.sqrt(best / (curvature * settings.held_out)) < _USEFUL_SHARE
+    return share + settings.doubt * np.sqrt(best / (curvature * settings.held_out)) < _USEFUL_SHARE
 
 
 @kernel
