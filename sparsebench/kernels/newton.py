@@ -190,7 +190,7 @@ def solve(evidence: Evidence, epoch: Epoch, constants: Constants) -> Model:
             for i in range(k):
                 gram[m, i] = gram[i, m] = norms[m] * (i == m)
     # The denser the model, the less reason to doubt a column.
-    threshold = np.sqrt(2 * max(np.log(usable / (1 + support * (1 + support / usable) / 2)), 0.1))
+    threshold = np.sqrt(2 * max(np.log(usable / (1 + support * (0.2 + 0.8 * np.sqrt(support / usable)))), 0.1))
     coef, intercept = _concave_fit(gram, z, norms, threshold * np.sqrt(noise) * inverse), evidence.response
     for m, j in enumerate(active):
         coef[m] = coef[m] / spreads[m] if coef[m] != 0.0 else 0.0
