@@ -39,7 +39,7 @@ def test_examples_run_and_links_resolve(page, tmp_path):
 
 def test_the_example_solver_and_study_work(tmp_path):
     names, problem = run_page(ROOT / "docs/contributing.md", tmp_path), sparsebench.make_problem(300, 20, 3, noise=0.1)
-    assert names["ClippedDescent"]().fit(problem.X, problem.y).score(problem.X, problem.y) > 0.99
+    assert names["ThresholdDescent"]().fit(problem.X, problem.y).score(problem.X, problem.y) > 0.99
     with finished_cells(tmp_path) as finished:
         assert run_study("noise", names["STUDY"], tmp_path, finished, Options()).claims["verdict"].tolist() == ["holds"]
 

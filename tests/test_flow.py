@@ -4,6 +4,7 @@ import naive
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.model_selection import GroupKFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
 
@@ -111,6 +112,15 @@ def test_large_saddles_are_least_squares_and_their_average_is_near_the_lasso():
     for w, average, lasso in zip(iterates, averages, lasso_path(X, y, alphas=1 / times)[1].T, strict=True):
         assert_allclose(w, naive.least_squares(X, y, np.flatnonzero(w)), atol=1e-7)
         assert np.abs(average - lasso).max() < 0.03
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_a_blend_leaves_out_a_column_that_is_set_in_one_row(layout):
+    problem = make_problem(200, 1000, 12, signal="floor")
+    X, y = np.column_stack([problem.X, 0.01 * np.eye(200)[7]]), problem.y + 9 * np.eye(200)[7]
+    model = HadamardGDCV().fit(layout(X), y)
+    assert model.support_.size and not model.refitted_
+    assert model.coef_[-1] == 0
 
 
 def test_real_data_is_as_good_as_ridge():

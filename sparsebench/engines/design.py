@@ -114,6 +114,14 @@ class Design:
         block.data = block.data * np.repeat(scale, np.diff(block.indptr)) * self.root[block.indices]
         return block, self.offset[columns] * scale
 
+    def rest_on_one_row(self, columns: Array) -> Array:
+        """Which of these standardised columns are the same in all rows but one."""
+        block = self.X[:, columns]
+        block = block if self.rows.size == self.X.shape[0] else block[self.rows]
+        ends = [end.toarray().ravel() if self.is_sparse else end for end in (block.min(axis=0), block.max(axis=0))]
+        furthest = np.abs(ends - self.offset[columns]).max(axis=0) * self.scale[columns]
+        return furthest**2 > (self.n_samples - 1) * (1 - 1e-6)
+
     def intercept(self, coef: Array) -> Any:
         """The intercept that goes with `coef = w * scale`."""
         return self.y_offset - np.sum(coef * (self.offset + self._removed))  # a BLAS call would wake its threads

@@ -151,5 +151,8 @@ def cross_validate_flow(design: Design, splits: list[Split]) -> FlowResult:
         before = min(before, choice.error)
 
     columns, path = search.shared.columns, aligned[-1].iterates
+    if not choice.refitted:  # no fold can test such a column, and its coefficient is a residual over one entry
+        used = np.flatnonzero(choice.w)
+        choice.w[used[design.rest_on_one_row(columns[used])]] = 0.0
     own = columns[search.folds[-1].own]
     return FlowResult(columns, choice, times[: len(path)], own, path, mse, search.n_jumps, cramped)

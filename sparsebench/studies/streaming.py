@@ -134,6 +134,8 @@ def _cells(full: bool) -> list[Cell]:
     seeds = range(30 if full else 8)
     return [
         *(cell(accuracy, setting=setting, seed=s) for setting in _SETTINGS for s in seeds),
+        # A count of non-zeros varies too much between seeds for the median of a few.
+        *(cell(accuracy, setting="main", seed=s) for s in range(len(seeds), 30)),
         *(cell(long_stream, seed=s) for s in range(10)),
         *(cell(pinball, seed=s, with_peer=s == 0) for s in seeds),
         *(cell(speed, n=n, d=d, chunk=chunk) for n, d, chunk in _SPEEDS),
