@@ -234,6 +234,25 @@ def test_the_default_is_stable_on_many_effects_and_on_rare_columns(shape, option
         assert problem.excess_risk(sb.OnlineSparseRegressor().partial_fit(problem.X, problem.y).coef_) < most * shape[2]
 
 
+@pytest.mark.parametrize("seed", [0, 27, 31, 59])
+def test_a_rare_column_of_the_first_row_does_not_join_on_one_residual(seed):
+    problem = sb.make_problem(4000, 40_000, 20, design="sparse", density=0.003, random_state=seed)
+    model = sb.OnlineSparseRegressor()
+    for start in range(0, 1500, 250):
+        model.partial_fit(problem.X[start : start + 250], problem.y[start : start + 250])
+        assert problem.excess_risk(model.coef_) < 1.3 * problem.excess_risk(0 * model.coef_)
+
+
+def test_the_first_rows_are_kept_though_the_caller_reuses_its_buffer():
+    model, row, target = sb.OnlineSparseRegressor(), np.empty_like(X[:1]), np.empty(1)
+    for i in range(100):
+        row[:], target[:] = X[i], Y[i]
+        model.partial_fit(row, target)
+        if i < 2:
+            assert_allclose(model.predict(X), Y[: i + 1].mean())
+    assert_allclose(model.coef_, sb.OnlineSparseRegressor().partial_fit(X[:100], Y[:100]).coef_, atol=1e-9)
+
+
 @pytest.mark.parametrize("learner", [sb.ExponentiatedGradient, sb.BOA, sb.SAEW, sb.RDA, sb.CalibratedSAEW])
 def test_a_rare_column_whose_first_entry_is_small_gets_no_huge_slope(learner):
     for seed in range(4):
@@ -247,7 +266,7 @@ def test_an_epochs_sums_are_those_of_its_rows():
     twice = sparse.csr_array((halves.data.repeat(2), halves.indices.repeat(2), 2 * halves.indptr), halves.shape)
     stream.feed(rows[:7], Y[:7])
     stream.feed(twice, Y[7:15])
-    epoch, x, pull = stream._epoch, rows - rows[0], (Y[:15] - Y[0])[:, None]
+    epoch, x, pull = stream._epoch, rows - np.median(rows[:3], axis=0), (Y[:15] - Y[0])[:, None]
     assert_allclose(epoch.columns, np.sum([x, x * x, x * pull, (x * pull) ** 2], axis=1))
     few = np.column_stack([x[:, epoch.active], np.ones(15)])
     assert_allclose(epoch.gram, np.tril(few.T @ few))

@@ -30,7 +30,8 @@ class SparseStream:
         capacity = min(n_features, max(150, int(4 * np.sqrt(n_features))))  # its square is O(d)
         density = 1.0 if quantile == SQUARED else _gaussian_density(quantile)
         self._constants = newton.Constants(quantile, density, float(fit_intercept), capacity)
-        self._pivot, self._started = np.zeros(n_features), False
+        self._pivot, self._needs_pivot = np.zeros(n_features), fit_intercept
+        self._waiting: list[tuple[Matrix, Array]] = []  # rows too few to give the pivot
         self._shifted, self._places = np.empty(0, np.int64), np.empty((0, 2), np.int32)
         self.restart(np.zeros(n_features), 0.0, newton.SHORTEST)
 
@@ -43,11 +44,27 @@ class SparseStream:
 
     def feed(self, X: Matrix, y: Array) -> None:
         """Learn from the rows."""
-        if not self._started and self._constants.centred:  # sums about the first row keep a large mean from swamping
-            self._pivot[:] = next(dense_rows(X, y, 0, 1))[0][0]
-            epoch = self._epoch
-            epoch.model[-1] += epoch.model[:-1] @ self._pivot[epoch.active] if epoch.model.any() else y[0]
-        self._started = True
+        chunks, self._waiting = [*self._waiting, (X, y)], []
+        if self._needs_pivot:
+            if sum(target.size for _, target in chunks) < 3:
+                self._waiting = [(rows.copy(), target.copy()) for rows, target in chunks]
+                return
+            self._set_pivot(chunks)
+        for chunk in chunks:
+            self._learn(*chunk)
+
+    def _set_pivot(self, chunks: list[tuple[Matrix, Array]]) -> None:
+        """Take sums about the median of the first three rows.
+
+        A large mean then does not swamp them. One row would not do: a rare column's sums would be about one of its
+        rare entries, and a single residual would pass for many witnesses.
+        """
+        a, b, c, *_ = (row for X, y in chunks for part, _ in dense_rows(X, y, 0, min(y.size, 3)) for row in part)
+        self._pivot[:], self._needs_pivot = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)), False
+        model, active = self._epoch.model, self._epoch.active
+        model[-1] += model[:-1] @ self._pivot[active] if model.any() else chunks[0][1][0]
+
+    def _learn(self, X: Matrix, y: Array) -> None:
         parts = self._sparse_rows(X, y) if sparse.issparse(X) else starmap(DenseRows, dense_rows(X, y, 0, y.size))
         for rows in parts:
             self._epoch, self._evidence = newton.feed(rows, self._epoch, self._evidence, self._constants)
@@ -63,6 +80,9 @@ class SparseStream:
 
     def estimate(self) -> tuple[Array, float]:
         """The coefficients and the intercept, from every row so far."""
+        if self._waiting:
+            y, quantile = np.concatenate([target for _, target in self._waiting]), self._constants.quantile
+            return np.zeros(self._pivot.size), float(y.mean() if quantile == SQUARED else np.quantile(y, quantile))
         evidence, coef = self._evidence, np.empty(self._pivot.size)
         if self._epoch.totals[ROWS]:
             evidence = evidence._replace(columns=evidence.columns.copy())
