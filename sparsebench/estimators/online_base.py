@@ -18,6 +18,7 @@ class OnlineRegressor(LinearRegressor):
     """A model that learns a chunk at a time, and is the same however the rows are chunked."""
 
     _state: Any
+    _latest: list[tuple[Array, Any]]  # the estimate, once it has been asked for
     n_samples_seen_: int
 
     def _start(self, n_features: int) -> Any:
@@ -33,6 +34,13 @@ class OnlineRegressor(LinearRegressor):
     def _estimate(self) -> tuple[Array, Any]:
         raise NotImplementedError
 
+    def _model(self) -> tuple[Array, Any]:
+        if not self.__sklearn_is_fitted__():  # many times quicker than the check that words the error
+            check_is_fitted(self)
+        if not self._latest:
+            self._latest.append(self._estimate())
+        return self._latest[0]
+
     def _quantile(self) -> float:
         return float(self.quantile) if self.loss == "pinball" else SQUARED
 
@@ -42,14 +50,12 @@ class OnlineRegressor(LinearRegressor):
     @property
     def coef_(self) -> Array:  # type: ignore[override]
         """The coefficients, of shape (n_features,)."""
-        check_is_fitted(self)
-        return self._estimate()[0]
+        return self._model()[0]
 
     @property
     def intercept_(self) -> float:  # type: ignore[override]
         """The intercept."""
-        check_is_fitted(self)
-        return float(self._estimate()[1])
+        return float(self._model()[1])
 
     def fit(self, X: Matrix, y: ArrayLike) -> Self:
         """Forget everything, and learn from these rows in order."""
@@ -81,6 +87,7 @@ class OnlineRegressor(LinearRegressor):
         self._check_size(y.size + (0 if first else self.n_samples_seen_), X.shape[1])
         if first:
             self._state, self.n_samples_seen_ = self._start(X.shape[1]), 0
+        self._latest = []
         return X, y
 
     def _is_plain(self, X: Any, y: Any) -> bool:

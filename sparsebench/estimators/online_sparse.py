@@ -65,12 +65,9 @@ class OnlineSparseRegressor(OnlineRegressor):
 
     def _feed(self, X: Matrix, y: Array) -> None:
         self._state.feed(X, y)
-        self._latest: list[tuple[Array, float]] = []  # the estimate, once it has been asked for
 
     def _estimate(self) -> tuple[Array, float]:
-        if not self._latest:
-            self._latest.append(self._state.estimate())
-        return self._latest[0]
+        return self._state.estimate()
 
     def fit(self, X: Matrix, y: ArrayLike) -> Self:
         """Forget everything, and fit to these rows, whatever their order."""
