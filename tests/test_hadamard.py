@@ -104,6 +104,16 @@ def test_the_engines_give_the_same_iterates(seed):
     assert_allclose(auto.coef_path_, dense.coef_path_, atol=1e-4 * np.abs(dense.coef_path_).max())
 
 
+@pytest.mark.parametrize("small", [0.1, 0.003])
+def test_a_small_effect_that_comes_after_the_watched_ones_is_found(small):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(250, 1500))
+    y = X[:, :3].sum(axis=1) + small * (X[:, -1] + 0.3 * rng.normal(size=250))
+    dense, auto = (HadamardGD(schedule="increasing", engine=e).fit(X, y).coef_ for e in ("dense", "auto"))
+    assert_allclose(auto, dense, atol=1e-5)
+    assert_allclose(auto[-1], small, rtol=0.2)
+
+
 def test_a_coordinate_that_rises_and_falls_is_watched(monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 2000))

@@ -18,6 +18,7 @@ from sparsebench.kernels.greedy import cached
 
 _FIRST = 64  # columns watched at the start
 _NEGLIGIBLE = 1e-5  # the most that unwatched coefficients may sum to, as a share of the largest
+_UNFELT = 0.01  # or, in iterates that are only scored, as a share of the least held-out residual
 _SLACK = 2.0  # how far the logarithm of a bound may stray from linear between two checks
 _CHECKS_PER_PASS = 6
 
@@ -81,10 +82,13 @@ def _overlooked(watched: WorkingSet, outcome: Outcome, plan: Plan, room: int) ->
     # Coefficients must be right beside the returned ones up to their step, and beside the largest after it.
     mean_iterates = np.diff(integrals, axis=0, prepend=0) / np.diff(exposure, prepend=-1)[:, None]
     peak, returned = np.abs(mean_iterates).max(), np.abs(outcome.w).max()
-    reference = np.minimum(np.where(steps <= outcome.t, returned, max(peak, returned)), plan.w_max)
+    allowed = _NEGLIGIBLE * np.minimum(np.where(steps <= outcome.t, returned, max(peak, returned)), plan.w_max)
+    if plan.settings.held_out and not plan.keep_path:  # past the best step, noise wakes columns by the thousand
+        unfelt = _UNFELT * np.sqrt(max(records["score"].min(), 0.0) / design.norms.max())
+        allowed = np.maximum(allowed, unfelt * (steps > outcome.t))
     # An unwatched coordinate must also stay small enough to keep doubling its step, as the bound assumes.
     rate = np.diff(exposure, prepend=0) / np.maximum(np.diff(steps, prepend=0), 1) / plan.step_size
-    allowed = np.minimum(_NEGLIGIBLE * reference, plan.w_max / (8 * np.maximum(rate, 1)))
+    allowed = np.minimum(allowed, plan.w_max / (8 * np.maximum(rate, 1)))
     headroom = np.log(np.maximum(allowed, 1e-300)) - np.log(max(plan.origin, 1e-300)) - _SLACK
 
     checks = _corners(
