@@ -47,7 +47,9 @@ def test_the_average_on_orthogonal_columns_is_soft_thresholding():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_refits_are_those_of_backward_elimination(seed):
+@pytest.mark.parametrize("stage", [1, 4, 128])
+def test_refits_are_those_of_backward_elimination(seed, stage, monkeypatch):
+    monkeypatch.setattr("sparsebench.engines.flow_cv._STAGE", stage)
     problem = make_problem(30, 15, 4, design="toeplitz", random_state=seed)
     refits = flow(problem.X, problem.y, np.array([1e9]), 9)[2]
     assert_allclose(refits, naive.backward_elimination(problem.X, problem.y, np.flatnonzero(refits[-1])), atol=1e-9)

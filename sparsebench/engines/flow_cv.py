@@ -8,19 +8,20 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from sparsebench.common import Array, Split
 from sparsebench.engines.design import Design
-from sparsebench.engines.folds import Fold, whole_moments
+from sparsebench.engines.folds import Fold, square_of, whole_moments
 from sparsebench.engines.selection import Candidates, Choice, choose
 from sparsebench.engines.threads import T, over_calls
 from sparsebench.engines.working_set import WorkingSet, gram_limit, largest
-from sparsebench.kernels.cholesky import empty_factor
+from sparsebench.kernels.cholesky import Factor, empty_factor
 from sparsebench.kernels.flow import eliminate_backwards, follow_flow
 
 _FIRST_SUPPORT = 40
 _PATIENCE = 4  # rounds that may add missing columns to a blend without lowering its error
+_STAGE = 128  # removals between updates of the inverse, which BLAS does many times faster than a loop
 _TIMES = 1.1 ** np.arange(194)  # in units of the first jump's time; they span eight decades
 
 
@@ -41,12 +42,25 @@ def trace_flow(gram: Array, z: Array, negligible: float, times: Array, max_suppo
     """The candidates of one least-squares problem, and the number of jumps."""
     w, factor, path = np.zeros(z.size), empty_factor(min(max_support, z.size + 1)), np.empty((2, times.size, z.size))
     reached, jumps = follow_flow(gram, z, negligible, times, factor, w, path[0], path[1])
+    return Candidates(path[0, :reached], path[1, :reached], _refits(factor, w)), jumps
+
+
+def _refits(factor: Factor, w: Array) -> Array:
+    """Row s is least squares on the s members that backward elimination keeps."""
     size = factor.size[0]
-    refits = np.zeros((size + 1, z.size))
-    if size:
-        inverse = lapack.dpotri(factor.R[:size, :size])[0].T
-        eliminate_backwards(inverse, factor.members[:size], w, refits)
-    return Candidates(path[0, :reached], path[1, :reached], refits), jumps
+    refits, members = np.zeros((size + 1, w.size)), factor.members[:size]
+    if not size:
+        return refits
+    inverse = lapack.dpotri(factor.R[:size, :size])[0].T
+    fit = np.array([w[members], inverse.diagonal(), np.ones(size)])
+    while True:
+        removed = np.empty((min(members.size, _STAGE), members.size))
+        eliminate_backwards(inverse, members, fit, removed, refits)
+        kept = np.flatnonzero(fit[2])
+        if not kept.size:
+            return refits
+        members, fit, rest = members[kept], fit.take(kept, axis=1), square_of(inverse, kept)
+        inverse = blas.dsyrk(-1.0, removed.take(kept, axis=1).T, 1.0, rest.T, overwrite_c=True).T
 
 
 class _Search:

@@ -52,7 +52,7 @@ class Fold:
         p, self._held_out = self.own.size, self._moments(self.test)
         if self._complementary:
             index = np.append(self.own, [-2, -1])
-            moments = _square_of(whole, index)
+            moments = square_of(whole, index)
             moments -= self._held_out
         else:
             moments = self._moments(np.repeat(np.arange(self._counts.size), self._counts))
@@ -69,7 +69,7 @@ class Fold:
         index, terms = np.append([-2, -1], order), np.empty((len(coefs), order.size + 2))
         terms[:, 0], terms[:, 1] = -1.0, self._means[-1] - coefs @ self._means[:-1]
         terms[:, 2:] = coefs.take(order, axis=1)
-        moments, squares = _square_of(self._held_out, index), np.empty(len(coefs))
+        moments, squares = square_of(self._held_out, index), np.empty(len(coefs))
         for start in range(0, len(coefs), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             width = 3 + np.flatnonzero(uses[part].any(axis=0)[order]).max(initial=-1)
@@ -90,7 +90,8 @@ def whole_moments(shared: WorkingSet) -> Array:
     return _bordered(shared.products(), shared.times(ends), ends)
 
 
-def _square_of(matrix: Array, index: Array) -> Array:
+def square_of(matrix: Array, index: Array) -> Array:
+    """`matrix[np.ix_(index, index)]`, several times faster."""
     out = np.empty((index.size, index.size))
     copy_square(matrix, index % len(matrix), out)
     return out

@@ -67,32 +67,28 @@ def follow_flow(
 
 
 @kernel
-def eliminate_backwards(inverse: Array, members: Array, w: Array, out: Array) -> None:
-    """Row s of the zeroed `out` becomes the least-squares fit on the s members that backward elimination keeps.
+def eliminate_backwards(inverse: Array, members: Array, fit: Array, removed: Array, out: Array) -> None:
+    """Remove `len(removed)` members from a least-squares fit, each time the one that raises the loss least.
 
-    `inverse` is the lower triangle of the inverse of the members' Gram matrix, and w their least-squares fit. Each
-    removal is the one that raises the loss least.
+    `inverse` is the lower triangle of the inverse of the members' Gram matrix; each removal would take from it the
+    outer product of its row of `removed`. The rows of `fit` are the coefficients, that inverse's diagonal, and 1
+    for a member that is kept; they are updated. Row s of the zeroed `out` becomes the fit on s members.
     """
-    k = members.size
-    kept, coef, variance = np.empty(k, np.int64), np.empty(k), np.empty(k)
-    removed, shares = np.empty((k, k)), np.empty(k)  # each removal takes an outer product from the inverse
-    for i in range(k):
-        kept[i], coef[i], variance[i] = i, w[members[i]], inverse[i, i]
-    for done in range(k):
-        last, weakest, least = k - 1 - done, 0, np.inf
-        for i in range(last + 1):
-            out[last + 1, members[kept[i]]] = coef[i]
-            if coef[i] * coef[i] < least * variance[i]:
+    k, coef, variance, kept, shares = members.size, fit[0], fit[1], fit[2], np.empty(len(removed))
+    for done in range(len(removed)):
+        weakest, least = 0, np.inf
+        for i in range(k):
+            out[k - done, members[i]] = coef[i] if kept[i] else 0.0
+            if kept[i] and (coef[i] * coef[i] < least * variance[i] or not kept[weakest]):
                 weakest, least = i, coef[i] * coef[i] / variance[i]
-        gone, value, root = kept[weakest], coef[weakest], np.sqrt(variance[weakest])
-        kept[weakest], coef[weakest], variance[weakest] = kept[last], coef[last], variance[last]
-        for m in range(done):  # the last member takes the place of the one removed
-            shares[m], removed[m, weakest] = removed[m, weakest], removed[m, last]
-        row = removed[done, :last]
-        for i in range(last):
-            row[i] = inverse[max(gone, kept[i]), min(gone, kept[i])]
+        row, value, scale = removed[done], coef[weakest], 1.0 / np.sqrt(variance[weakest])
+        kept[weakest] = 0.0
+        for m in range(done):
+            shares[m] = removed[m, weakest]
+        for i in range(k):
+            row[i] = inverse[max(weakest, i), min(weakest, i)]
         subtract_product(row, row, removed, shares[:done])
-        for i in range(last):
-            row[i] /= root
-            coef[i] -= row[i] * value / root
+        for i in range(k):
+            row[i] *= scale * kept[i]
+            coef[i] -= row[i] * value * scale
             variance[i] = max(variance[i] - row[i] * row[i], 1e-14 * variance[i])  # positive, in spite of rounding
