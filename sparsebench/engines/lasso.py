@@ -53,7 +53,8 @@ class LassoSolver:
         self._sub = Subproblem(design, self.positive, min(count, 2 * _BATCH), self.method == "hoff")
         self._gaps, self._n_iter = np.zeros(count), np.zeros(count, int)
         affordable = d <= min(gram_limit(design), design.rows.size) and d * d <= design.entries
-        likely = np.mean(pull(design.z, self.positive) > alphas[-1])  # the share of columns that may well enter
+        pulls = pull(design.z, self.positive)  # those far under the largest may be only its echo
+        likely = np.mean(pulls > max(alphas[-1], 0.1 * pulls.max()))  # the share of columns that may well enter
         cheaper = d <= _FEW + 12 * (count - 1) + 400 * likely**2  # than the checks and the sweeps would be
         if d <= _FEW or (affordable and cheaper):
             columns, coefs = self._on_whole_gram(w)

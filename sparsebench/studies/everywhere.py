@@ -73,7 +73,7 @@ def on_case(case: str, full: bool) -> list[Row]:
     @cache
     def measure(name: str, call: str) -> tuple[float, float, Any]:
         if call == "predict":
-            return timed(partial(measure(name, "fit")[2].predict, X), 15).seconds, np.nan, None
+            return timed(partial(measure(name, _calls(name)[0])[2].predict, X), 15).seconds, np.nan, None
         seconds, _, (model, coef) = timed(
             partial(_learn, SOLVERS[name].make_for(problem.X, problem.y), call, X, problem.y), 15
         )
