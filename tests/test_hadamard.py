@@ -176,3 +176,8 @@ def test_threads_give_the_same_descent(problem, monkeypatch):
     alone = HadamardGD(engine="dense").fit(problem.X, problem.y)
     monkeypatch.setattr(descent, "thread_count", lambda entries: 3)
     assert_allclose(HadamardGD(engine="dense").fit(problem.X, problem.y).coef_, alone.coef_, atol=1e-9)
+
+
+def test_a_positive_fit_does_not_wait_for_an_exact_one():
+    problem = make_problem(150, 300, 5, design="toeplitz", correlation=0.999, signs="positive")
+    assert HadamardGD(positive=True).fit(problem.X, problem.y).n_iter_ < 5000
