@@ -90,13 +90,16 @@ class EarlyStopped(LinearRegressor):
     def _budget(self) -> int:
         return 200_000
 
-    def _settings(self, design: Design, *, guarded: bool, w_max: float, climb: float = 0.0) -> Settings:
+    def _settings(
+        self, design: Design, *, guarded: bool, w_max: float, climb: float = 0.0, constrained: bool = False
+    ) -> Settings:
         """`climb` is the exposure times correlation that takes a coefficient from its start to `w_max`."""
         horizon = climb * np.sqrt(design.n_samples / design.norms[design.norms > 0].min()) / 2
         patience = 2.0 if climb else 3.0
-        # Wide data can be fitted exactly, so there a training loss that stays high means nearly collinear columns.
+        # Wide data can be fitted exactly, unless w is constrained to be positive or semidefinite. Where it can, a
+        # training loss that stays high means nearly collinear columns.
         n, d = design.n_samples, np.count_nonzero(design.scale)
-        caution = 100.0 if d >= n else 1.0
+        caution = 100.0 if d >= n and not constrained else 1.0
         # On large and very wide data, going on costs most, and the rows are too few for a dense fit to succeed.
         doubt = 1.0 if d > 3 * n and n * d > 100_000 else 2.0
         return Settings(int(self.record_every), guarded, 1e-5 * w_max, float(horizon), patience, caution, doubt)

@@ -87,9 +87,8 @@ class HadamardGD(EarlyStopped):
             u, v = np.full(columns.size, start), np.full(columns.size, 0.0 if self.positive else start)
             return HadamardRule(u, v, np.ones(columns.size), w_max, phase, doublings, ceiling), u * u - v * v
 
-        settings = self._settings(design, guarded=guarded, w_max=w_max, climb=_climb(start, w_max))
-        if self.positive:  # then even wide data need not be fitted exactly
-            settings = settings._replace(caution=1.0)
+        climb = _climb(start, w_max)
+        settings = self._settings(design, guarded=guarded, w_max=w_max, climb=climb, constrained=self.positive)
         step_size = 1 / (20 * self.w_max_) if guarded else float(self.step_size)
         return Plan(begin, step_size, settings, w_max, origin=start**2, growth=8.0)
 

@@ -85,8 +85,8 @@ class MatrixSensing(EarlyStopped):
         w_max = top / float(design.norms[design.norms > 0].mean())
         start = 1e-4 * np.sqrt(w_max) if self.init_scale == "auto" else float(self.init_scale)
         climb = max(np.log(w_max / start**2), 1.0) / 8
-        settings = self._settings(design, guarded=guarded, w_max=w_max, climb=climb / np.sqrt(p))
-        settings = settings._replace(exact=1e-9, caution=1.0)  # a semidefinite W need not fit wide data exactly
+        settings = self._settings(design, guarded=guarded, w_max=w_max, climb=climb / np.sqrt(p), constrained=True)
+        settings = settings._replace(exact=1e-9)
         step_size = 0.02 / top if guarded else float(self.step_size)
         return Plan(lambda _: (FactorRule(start * np.eye(p)), start**2 * np.eye(p).ravel()), step_size, settings)
 
