@@ -53,15 +53,18 @@ class LassoSolver:
         self._sub = Subproblem(design, self.positive, min(count, 2 * _BATCH), self.method == "hoff")
         self._gaps, self._n_iter = np.zeros(count), np.zeros(count, int)
         affordable = d <= min(gram_limit(design), design.rows.size) and d * d <= design.entries
-        pulls = pull(design.z, self.positive)  # those far under the largest may be only its echo
-        likely = np.mean(pulls > max(alphas[-1], 0.1 * pulls.max()))  # the share of columns that may well enter
-        cheaper = d <= _FEW + 12 * (count - 1) + 400 * likely**2  # than the checks and the sweeps would be
-        if d <= _FEW or (affordable and cheaper):
+        if d <= _FEW or (affordable and self._whole_gram_pays()):
             columns, coefs = self._on_whole_gram(w)
         else:
             with own_threads(design.entries):
                 columns, coefs = self._on_working_set(w)
         return LassoPath(columns, coefs, self._gaps, self._n_iter, self.tol)
+
+    def _whole_gram_pays(self) -> bool:
+        """Whether it costs less than the checks and the sweeps would."""
+        pulls = pull(self.design.z, self.positive)  # those far under the largest may be only its echo
+        likely = np.mean(pulls > max(self._alphas[-1], 0.1 * pulls.max()))  # the share of columns that may well enter
+        return bool(pulls.size <= _FEW + 12 * (len(self._alphas) - 1) + 400 * likely**2)
 
     def _on_whole_gram(self, w: Array) -> tuple[Array, Array]:
         self._sub.start_on_gram(w, whole_gram(self.design))
@@ -77,8 +80,9 @@ class LassoSolver:
     def _on_working_set(self, start: Array) -> tuple[Array, Array]:
         design, sub, count = self.design, self._sub, len(self._alphas)
         least = max(64, design.n_features // (20 if design.is_sparse else 100))
-        joining = largest(pull(design.z, self.positive), least, above=0.9 * self._alphas[: 2 * _BATCH][-1])
-        joining = np.union1d(joining, [*np.flatnonzero(start), pull(design.z, self.positive).argmax()])
+        pulls = pull(design.z, self.positive)
+        joining = largest(pulls, least, above=0.9 * self._alphas[: 2 * _BATCH][-1])
+        joining = np.union1d(joining, [*np.flatnonzero(start), pulls.argmax()])
         w, solutions = start[joining], [np.empty(0)] * count
         done, length = 0, 2 * _BATCH
         rough = 1e-3 * design.null * (count == 1 and joining.size >= least and not start.any())
