@@ -22,7 +22,12 @@ GAP = 1e-6  # the relative duality gap to which fixed-alpha Lasso solvers are ti
 def label(solver: Solver, task: Task, status: str) -> Row:
     """A row with no measurement. The status is "ok", "not converged", or "skipped", "failed" or
     "timed out", each with its reason after a colon."""
-    return {"solver": solver.name, **task.labels, "status": " ".join(status.split())[:300]}
+    return {"solver": solver.name, **task.labels, "status": " ".join(status.split())}
+
+
+def describe(error: BaseException) -> str:
+    """An exception's type and message, short enough for a table."""
+    return f"{type(error).__name__}: {error}"[:300]
 
 
 def measure(solver: Solver, task: Task, repeats: int = 3) -> Row:
@@ -34,7 +39,7 @@ def measure(solver: Solver, task: Task, repeats: int = 3) -> Row:
             warnings.simplefilter("always")
             row = _fit_and_score(solver, task, repeats)
     except (Exception, SystemExit) as error:
-        return label(solver, task, f"failed: {type(error).__name__}: {error}")
+        return label(solver, task, f"failed: {describe(error)}")
     unconverged = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
     reached = row["duality_gap"] <= GAP if solver.fixed_alpha else not unconverged
     return {**label(solver, task, "ok" if reached else "not converged"), **row}
@@ -50,9 +55,9 @@ def _reason_to_skip(solver: Solver, task: Task) -> str:
     try:
         solver.make()
     except ModuleNotFoundError as error:
-        return f"{error.name} is not installed (it comes with the 'peers' extra)"
+        return f"{error.name} is not installed (it comes with the 'peers' extra)" if error.name else str(error)
     except Exception as error:
-        return f"it cannot be constructed: {type(error).__name__}: {error}"
+        return f"it cannot be constructed: {describe(error)}"
     return ""
 
 

@@ -1,7 +1,8 @@
 """Timing a call, with compilation set apart."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -22,38 +23,61 @@ class Timing(NamedTuple):
     result: Any
 
 
-def timed(call: Callable[[], Any], repeats: int = 3) -> Timing:
-    """Time `call` up to `repeats` times. A call during which Numba compiled does not count."""
+class TimedInside:
+    """A result whose work ran, and was timed, in another interpreter.
+
+    Only our own bridges to other interpreters subclass it, so that no user's solver grades itself.
+    """
+
+    seconds_: float
+
+
+def timed(call: Callable[..., Any], repeats: int = 3, arguments: Callable[[], Sequence[Any]] = tuple) -> Timing:
+    """Time `call(*arguments())` up to `repeats` times. A call during which Numba compiled does not count.
+
+    The arguments are made anew for each call, outside the clock.
+    """
     samples: list[float] = []
     compiling: list[float] = []
     while len(samples) < repeats and sum(samples) < _ENOUGH:
         before = len(compiling)
-        with event.install_timer("numba:compiler_lock", compiling.append):
-            start = time.perf_counter()
-            result = call()
-            seconds = time.perf_counter() - start
-        if len(compiling) == before:
+        result, seconds = _clock(partial(call, *arguments()), compiling.append)
+        if isinstance(result, TimedInside):
+            samples.append(result.seconds_)
+        elif len(compiling) == before:
             samples.append(seconds)
         elif before:  # it compiles every time
             samples.append(seconds - compiling[-1])
     return Timing(median(samples), sum(compiling), result)
 
 
+def _clock(call: Callable[[], Any], on_compile: Callable[[float], None]) -> tuple[Any, float]:
+    with event.install_timer("numba:compiler_lock", on_compile):
+        start = time.perf_counter()
+        result = call()
+        return result, time.perf_counter() - start
+
+
 def timed_to_gap(
-    solve: Callable[[float], Any], gap_of: Callable[[Any], float], target: float, repeats: int = 3
+    solve: Callable[..., Any],
+    gap_of: Callable[[Any], float],
+    target: float,
+    repeats: int = 3,
+    arguments: Callable[[], Sequence[Any]] = tuple,
 ) -> tuple[Timing, float]:
-    """Time `solve(tol)` at the loosest `tol` whose result has a gap of at most `target`, and give that gap.
+    """Time `solve(tol, *arguments())` at the loosest `tol` that reaches a gap of `target`, and give that gap.
 
     Each library means something else by `tol`, so the gap is recomputed.
     """
     compiling = 0.0
     for factor in _LADDER:
-        timing = timed(lambda: solve(factor * target), 1)  # noqa: B023 (called at once)
+        solve_to_tol = partial(solve, factor * target)
+        timing = timed(solve_to_tol, 1, arguments)
         compiling, gap = compiling + timing.compile_seconds, gap_of(timing.result)
         if gap <= target:
             break
     if repeats > 1 and timing.seconds < _ENOUGH:
-        timing = timed(lambda: solve(factor * target), repeats)
+        timing = timed(solve_to_tol, repeats, arguments)
     return timing._replace(compile_seconds=compiling), gap
 
 
