@@ -81,6 +81,17 @@ def test_faults_are_named(tmp_path, text, message):
         load(tmp_path, text)
 
 
+@pytest.mark.parametrize(
+    ("first", "names"), [("0:7", ["x0", "x1", "x2", "x4"]), ("1:7", ["x1", "x2", "x4"]), ("2:7", ["x1", "x2", "x4"])]
+)
+def test_libsvm_features_keep_the_file_s_numbers(tmp_path, first, names):
+    (tmp_path / "a.svm").write_text(f"1 {first} 3:30\n2 3:31 4:40\n")
+    data = load_file(tmp_path / "a.svm")
+    assert data.X.toarray()[:, data.names.index("x3")].tolist() == [30, 31]
+    dropped = load_file(tmp_path / "a.svm", drop=["x3"])
+    assert (dropped.names, sorted(dropped.X.data)) == (names, [7, 40])
+
+
 def test_options_settle_what_is_ambiguous(tmp_path):
     for decimal, value in (",", 1.234), (".", 1234):
         assert load(tmp_path, "a;y\n1,234;2\n5,678;3\n", decimal=decimal).X[0, 0] == value

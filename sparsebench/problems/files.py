@@ -51,8 +51,7 @@ def load_file(
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     try:
         if suffixes & {".svm", ".svmlight", ".libsvm"}:
-            X, y = load_svmlight_file(path)
-            return _from_arrays(X, y, None, drop)
+            return _from_svmlight(path, drop)
         if ".npz" in suffixes:
             return _from_npz(path, target or "y", drop)
         if suffixes & {".xls", ".xlsx", ".ods"}:
@@ -69,6 +68,13 @@ def load_file(
         raise ValueError(f"{path} is not {encoding} text. Give --encoding, such as cp1252 or utf-16.") from error
     except (ValueError, LookupError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{path}: {error}") from error
+
+
+def _from_svmlight(path: Path, drop: Sequence[str]) -> Dataset:
+    """The file's feature 3 is named x3, whether it counts from 0 or from 1."""
+    X, y = load_svmlight_file(path, zero_based=True)
+    first = 1 if X.indices.size and X.indices.min() > 0 else 0
+    return _from_arrays(X[:, 1:] if first else X, y, [f"x{j}" for j in range(first, X.shape[1])], drop)
 
 
 def _from_npz(path: Path, target: str, drop: Sequence[str]) -> Dataset:
