@@ -5,13 +5,16 @@ where there is none.
 """
 
 import warnings
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from sparsebench.common import Array
+from sparsebench.common import Array, Matrix
 from sparsebench.estimators.hadamard import HadamardGD, estimate_w_max
+from sparsebench.harness.measure import in_order
 from sparsebench.harness.metrics import squared_error
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.timing import timed
@@ -61,6 +64,11 @@ def steps_to_target(problem: Problem, schedule: str) -> float:
     return np.nan
 
 
+def _fit_seconds(model: Any, X: Matrix, y: Array) -> float:
+    """The time of a fit from the start, each on its own copy of the data."""
+    return timed(lambda new, *data: new.fit(*data), arguments=lambda: (clone(model), deepcopy(X), y.copy())).seconds
+
+
 def time_to_target(problem: Problem, solver: str) -> Hit:
     """How long a named solver takes to reach the minimax error `k noise^2 ln(d) / n` of a problem.
 
@@ -76,15 +84,18 @@ def time_to_target(problem: Problem, solver: str) -> Hit:
             return Hit(np.nan, np.nan)
         model = literal(problem, schedule, max(int(steps), 1), engine="dense")
         model.set_params(max_iter=1).fit(X, y).set_params(max_iter=max(int(steps), 1))  # compiles
-        return Hit(steps, timed(lambda: model.fit(X, y)).seconds)
+        return Hit(steps, _fit_seconds(model, X, y))
     if solver not in SOLVERS or not SOLVERS[solver].fixed_alpha:
         raise ValueError(f"{solver!r} is not a Hadamard schedule or a fixed-alpha Lasso.")
-    X = np.asarray(X, order="F")
+    X = in_order(X, "F")
     with quiet():
         for limit in range(1, 300):
             model = SOLVERS[solver].make(alpha=problem.noise_floor, max_iter=limit, tol=1e-12, fit_intercept=False)
-            if squared_error(model.fit(X, y).coef_, problem.coef) <= LASSO_SLACK * problem.minimax_error:
-                return Hit(limit, timed(lambda: model.fit(X, y)).seconds)  # noqa: B023 (called at once)
+            if (
+                squared_error(model.fit(deepcopy(X), y.copy()).coef_, problem.coef)
+                <= LASSO_SLACK * problem.minimax_error
+            ):
+                return Hit(limit, _fit_seconds(model, X, y))
             if model.n_iter_ < limit:
                 break
     return Hit(np.nan, np.nan)

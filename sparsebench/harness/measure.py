@@ -3,6 +3,8 @@
 import sys
 import warnings
 from contextlib import redirect_stdout
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,29 +70,35 @@ def in_order(X: Matrix, order: str) -> Matrix:
     return np.array(X, order="F" if order == "F" else "C")
 
 
+def _fit(solver: Solver, X: Matrix, y: Array, **overrides: Any) -> Any:
+    model = solver.make(**overrides)
+    model.fit(X, y)
+    getattr(model, "coef_", None)  # an online model works it out when asked, and that time counts
+    return model
+
+
 def _fit_and_score(solver: Solver, task: Task, repeats: int) -> Row:
     d = task.X.shape[1]
     columns: Any = np.flatnonzero(task.coef) if solver.oracle and task.coef is not None else slice(None)
-    X, y, row = in_order(task.X[:, columns], solver.order), task.y.copy(), {}
+    X, y, row = task.X[:, columns], task.y, {}
     if solver.oracle and not X.shape[1]:
         X, columns = np.zeros((y.size, 1)), [0]
 
-    def fit(**overrides: Any) -> Any:
-        model = solver.make(**overrides)
-        model.fit(X, y)
-        getattr(model, "coef_", None)  # an online model works it out when asked, and that time counts
-        return model
+    def copies() -> tuple[Solver, Matrix, Array]:
+        """Of all that a fit could change."""
+        return replace(solver, parameters=deepcopy(solver.parameters)), in_order(X, solver.order), y.copy()
 
     if solver.fixed_alpha:
         alpha = metrics.fixed_alpha(X, y)
         timing, row["duality_gap"] = timed_to_gap(
-            lambda tol: fit(alpha=alpha, tol=tol),
+            lambda tol, *given: _fit(*given, alpha=alpha, tol=tol),
             lambda model: metrics.relative_gap(X, y, model.coef_[:, None], np.array([alpha])),
             GAP,
             repeats,
+            copies,
         )
     else:
-        timing = timed(fit, repeats)
+        timing = timed(_fit, repeats, copies)
     model = timing.result
     row |= {"seconds": timing.seconds, "compile_seconds": timing.compile_seconds}
     if (n_iter := getattr(model, "n_iter_", None)) is not None and np.size(n_iter) == 1:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.model_selection import KFold, check_cv
+from sklearn.model_selection import KFold, RepeatedKFold, check_cv
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
 
 from sparsebench.common import Array, Matrix
 from sparsebench.problems.generator import Problem
@@ -41,11 +42,17 @@ def problem_task(problem: Problem, n_test: int = 1000) -> Task:
 def fold_tasks(X: Matrix, y: Array, name: str, cv: Any = 5, seed: int = 0, skip: int = 0) -> Iterator[Task]:
     """A task for each split, with the columns standardised on its training rows.
 
-    A count means that many shuffled folds. The first `skip` splits are passed over.
+    A count means that many shuffled folds, and their training rows come shuffled too, lest a solver's own
+    consecutive folds follow the file's sorting. Other splits may be in time or by group, and keep their order. The
+    first `skip` splits are passed over.
     """
+    cv = 5 if cv is None else cv
     splitter = KFold(cv, shuffle=True, random_state=seed) if isinstance(cv, int | np.integer) else check_cv(cv)
+    unordered = isinstance(splitter, RepeatedKFold) or (isinstance(splitter, KFold) and splitter.shuffle)
     labels = {"design": name, "n_samples": X.shape[0], "n_features": X.shape[1], "seed": seed}
     for fold, (train, test) in islice(enumerate(splitter.split(X, y)), skip, None):
+        if unordered:
+            train = check_random_state(seed).permutation(train)
         scaler = StandardScaler(with_mean=not sparse.issparse(X))
         rows = scaler.fit_transform(X[train])
         yield Task(rows, y[train], (scaler.transform(X[test]), y[test]), {**labels, "fold": fold})

@@ -40,7 +40,7 @@ def timed(call: Callable[..., Any], repeats: int = 3, arguments: Callable[[], Se
     samples: list[float] = []
     compiling: list[float] = []
     while len(samples) < repeats and sum(samples) < _ENOUGH:
-        before = len(compiling)
+        before, result = len(compiling), None  # the last result may keep its arguments in memory
         result, seconds = _clock(partial(call, *arguments()), compiling.append)
         if isinstance(result, TimedInside):
             samples.append(result.seconds_)
