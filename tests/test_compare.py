@@ -6,14 +6,15 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.linear_model import Lasso, Ridge
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sparsebench import SOLVERS, compare, make_problem, time_to_target
-from sparsebench.harness import metrics
+from sparsebench.harness import isolation, metrics
 from sparsebench.harness.solvers import Solver, resolve_solvers
 
 PROBLEM = make_problem(60, 40, 3)
@@ -61,8 +62,70 @@ def test_a_faulty_solver_is_a_row_and_harms_no_other():
     assert table.loc[3, "test_mse"] == compare(PROBLEM, solvers=[Ridge()]).loc[0, "test_mse"]
 
 
+class Spoiler(Lasso):
+    def fit(self, X, y):
+        super().fit(X, y)
+        (X.data if sparse.issparse(X) else X)[:] = y[:] = 0
+        return self
+
+    def predict(self, X):
+        predicted = super().predict(X)
+        (X.data if sparse.issparse(X) else X)[:] = 0
+        return predicted
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("fixed_alpha", [False, True])
+def test_a_solver_that_overwrites_its_input_scores_as_one_that_does_not(kind, fixed_alpha):
+    sources = {"spoils": f"{__name__}:Spoiler", "clean": "sklearn.linear_model:Lasso"}
+    solvers = [Solver(name, source, "", {"alpha": 0.1}, fixed_alpha=fixed_alpha) for name, source in sources.items()]
+    table = compare(kind(PROBLEM.X), PROBLEM.y, solvers, cv=2)[["test_mse", "n_iter", "n_nonzero", "status"]]
+    assert table.iloc[0].tolist() == table.iloc[1].tolist()
+    assert table.loc[0, "n_nonzero"] > 0
+
+
+def test_the_hitting_time_is_taken_on_clean_data(monkeypatch):
+    problem = make_problem(200, 100, 5, amplitude=30)
+    X, y, expected = problem.X.copy(), problem.y.copy(), time_to_target(problem, "sklearn-lasso").n_iter
+    monkeypatch.setitem(SOLVERS, "spoils", Solver("spoils", f"{__name__}:Spoiler", fixed_alpha=True))
+    assert time_to_target(problem, "spoils").n_iter == expected > 1
+    assert (problem.X == X).all() and (problem.y == y).all()
+
+
+class Counter(Ridge):
+    def __init__(self, seen):
+        super().__init__()
+        self.seen = seen
+
+    def fit(self, X, y):
+        self.seen.append(y)
+        self.coef_, self.intercept_, self.n_iter_ = np.zeros(X.shape[1]), 0, len(self.seen)
+        return self
+
+
+def test_no_fit_starts_from_the_state_of_another():
+    warm = Lasso(0.1, warm_start=True).fit(PROBLEM.X, PROBLEM.y)
+    solvers = [Counter([]), Solver("spelt", f"{__name__}:Counter", parameters={"seen": []}), warm]
+    assert compare(PROBLEM, solvers=solvers)["n_iter"].tolist() == [1, 1, Lasso(0.1).fit(PROBLEM.X, PROBLEM.y).n_iter_]
+
+
+class Sortedness(Ridge):
+    def fit(self, X, y):
+        super().fit(X, y)
+        self.n_iter_ = int((np.diff(y) >= 0).all())
+        return self
+
+
+@pytest.mark.parametrize(
+    ("cv", "in_order"),
+    [(5, 0), (None, 0), (KFold(shuffle=True, random_state=1), 0), (KFold(), 1), (TimeSeriesSplit(), 1)],
+)
+def test_rows_are_shuffled_unless_the_splits_have_an_order(cv, in_order):
+    assert compare(PROBLEM.X, np.sort(PROBLEM.y), [Sortedness()], cv=cv).loc[0, "n_iter"] == in_order
+
+
 def test_a_time_limit_stops_a_hang_and_survives_a_crash(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", os.path.dirname(__file__))
+    monkeypatch.setattr(isolation, "WARM_UP_SECONDS", 0)
     table = compare(PROBLEM, solvers=[Faulty("hang"), Faulty("crash"), Ridge()], timeout=3)
     assert table["status"].tolist() == ["timed out: over 3 s", "failed: its process crashed", "ok"]
 

@@ -44,6 +44,10 @@ def compare(
     for name in (*_FOR_PROBLEMS, "seeds") if file else _FOR_FILES:
         if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE":
             raise ValueError(f"--{name.replace('_', '-')} applies only {'without' if file else 'with'} a FILE.")
+    if timeout or ":" in (solvers or ""):
+        from sparsebench.harness.head_start import started_early
+
+        context.with_resource(started_early(threads))
     from sparsebench.problems.generator import check_problem, make_problem
 
     options: dict[str, Any] = {name: context.params[name] for name in _FOR_PROBLEMS}
@@ -52,15 +56,20 @@ def compare(
     elif features_out and (features_out.resolve() == file.resolve() or not features_out.parent.is_dir()):
         raise ValueError("--features-out must be in a folder that exists, and must not be the data file.")
 
-    from sparsebench.harness.comparison import compare_on
+    from sparsebench.engines.threads import limit_threads
+    from sparsebench.harness.comparison import check_limits, compare_on
+    from sparsebench.harness.isolation import is_foreign, isolating, resolve_apart
     from sparsebench.harness.selected import selected_features
-    from sparsebench.harness.solvers import default_solvers, resolve_solvers
+    from sparsebench.harness.solvers import default_solvers
     from sparsebench.harness.store import to_csv, write_atomically
     from sparsebench.harness.summary import anything_measured
     from sparsebench.harness.tasks import fold_tasks, problem_task
     from sparsebench.problems.files import load_file
 
-    chosen = resolve_solvers(default_solvers(not file) if solvers is None else solvers)
+    check_limits(threads, timeout)
+    context.with_resource(limit_threads(threads))
+    context.with_resource(isolating(is_foreign))
+    chosen = resolve_apart(default_solvers(not file) if solvers is None else solvers, timeout)
     if file:
         data = load_file(
             file, target, drop=drop or (), keep=keep or (), separator=separator, decimal=decimal, encoding=encoding
@@ -79,5 +88,5 @@ def compare(
         table = compare_on(tasks, chosen, threads, timeout, lambda: update(next(done), total))
     print_table(table, form, title)
     if features_out:
-        write_atomically(features_out, to_csv(selected_features(table, chosen, data)))
+        write_atomically(features_out, to_csv(selected_features(table, chosen, data, seed)))
     raise typer.Exit(0 if anything_measured(table) else 2)

@@ -31,7 +31,7 @@ def run(
     fresh: Annotated[bool, typer.Option("--fresh", help="Measure finished cells again.")] = False,
 ) -> None:
     """Run studies, and write their tables, claims, figures and report.html."""
-    from sparsebench.harness.store import finished_cells
+    from sparsebench.harness.store import finished_cells, read_manifest
     from sparsebench.report.page import write_report
     from sparsebench.studies import select_studies
     from sparsebench.studies.runner import Options, run_study
@@ -40,8 +40,13 @@ def run(
     status = 0
     with finished_cells(out) as finished:
         for name, study in chosen.items():
-            with progress(name) as update:
-                outcome = run_study(name, study, out, finished, options, update)
+            try:
+                with progress(name) as update:
+                    outcome = run_study(name, study, out, finished, options, update)
+            except ChildProcessError as error:
+                typer.echo(f"Error: {error}", err=True)
+                status = 2
+                continue
             for title, table in outcome.tables.items():
                 keys = list(table.columns[: table.columns.get_loc("solver")]) if title == "solvers" else []
                 groups = list(table.groupby(keys, sort=False, dropna=False)) if keys else [((), table)]
@@ -53,7 +58,8 @@ def run(
             if len(outcome.claims):
                 print_table(outcome.claims.drop(columns="study"), title=f"{name}: claims")
             status = max(status, outcome.exit_status)
-        typer.echo(f"Report: {write_report(out)}")
+        if read_manifest(out):
+            typer.echo(f"Report: {write_report(out)}")
     raise typer.Exit(status)
 
 

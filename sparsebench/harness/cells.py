@@ -3,31 +3,38 @@
 import hashlib
 import inspect
 import json
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing
 from functools import cache, partial
-from operator import call
-from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-import joblib
+import cloudpickle
 
 from sparsebench.engines.threads import limit_threads, thread_pools
-from sparsebench.harness.environment import library_versions
+from sparsebench.harness.isolation import SolverProcess, is_foreign, isolating
+from sparsebench.harness.jobs import run_job
 from sparsebench.harness.measure import Row
+from sparsebench.harness.printing import prints_to_stderr
+from sparsebench.harness.sources import check_same, file_digest, own_code
+from sparsebench.harness.worker import Worker
 
 
 class Cell(NamedTuple):
-    """`function(**arguments)` gives rows. Solvers that are compared share a cell, and so a worker."""
+    """`function(**arguments)` gives rows. Solvers that are compared share a cell, and so a machine."""
 
     function: Callable[..., list[Row]]
     arguments: dict[str, Any]
-    depends_on: str = ""  # a digest of whatever else the rows depend on: a file, a user's code
+    depends_on: str = ""  # a digest of whatever else the rows depend on, such as a file
+
+    def code(self) -> dict[str, str]:
+        """Digests of its function's file and of sparsebench, and the libraries' versions."""
+        return {"the study's source": _source_digest(inspect.getfile(self.function)), **own_code()}
 
     def key(self, threads: int) -> str:
         """A name that changes with the arguments, the data, the code, the libraries and the thread count."""
-        source = _source_digest(inspect.getfile(self.function))
-        described = [self.function.__name__, self.arguments, self.depends_on, source, _code_digest(), threads]
+        described = [self.function.__name__, self.arguments, self.depends_on, self.code(), threads]
         return hashlib.sha256(json.dumps(described, sort_keys=True, default=repr).encode()).hexdigest()
 
 
@@ -41,49 +48,55 @@ def _source_digest(path: str) -> str:
     return file_digest(path)
 
 
-def file_digest(path: str) -> str:
-    """The SHA-256 of a file's content."""
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@cache
-def _code_digest() -> str:
-    package = Path(__file__).parents[1]
-    layers = ("problems", "kernels", "engines", "estimators", "harness")
-    paths = [path for layer in layers for path in sorted((package / layer).glob("*.py"))]
-    paths += [package / name for name in ("common.py", "studies/tools.py", "studies/streams.py")]
-    return joblib.hash([[file_digest(str(path)) for path in paths], library_versions()])
-
-
-def _run(key: str, work: Cell, threads: int) -> tuple[str, list[Row]]:
+def _run(work: Cell, threads: int) -> list[Row]:
     with limit_threads(threads, thread_pools()):
-        return key, work.function(**work.arguments)
+        return work.function(**work.arguments)
+
+
+def _run_in_worker(work: Cell, threads: int, code: dict[str, str], after_crash: bool) -> list[Row]:
+    check_same(code, work.code())
+    SolverProcess.takes = (lambda solver: True) if after_crash else is_foreign
+    return _run(work, threads)
 
 
 def run_cells(
     cells: dict[str, Cell], threads: int, jobs: int = 1, scheduler: str | None = None
-) -> Iterator[tuple[str, list[Row]]]:
-    """Yield each key with its rows as soon as its cell has finished."""
-    if scheduler and cells:
-        yield from _run_on_dask(cells, threads, scheduler)
+) -> Generator[tuple[str, list[Row] | None], None, None]:
+    """Yield each key with its rows as soon as its cell has finished, or with None if its workers kept dying."""
+    if not cells or (jobs == 1 and not scheduler):
+        with isolating(is_foreign):
+            for key, work in cells.items():
+                with prints_to_stderr():
+                    rows = _run(work, threads)
+                yield key, rows
         return
-    with joblib.parallel_config("loky", inner_max_num_threads=threads):
-        parallel = joblib.Parallel(min(jobs, len(cells)) or 1, return_as="generator_unordered")
-        yield from parallel(joblib.delayed(_run)(key, work, threads) for key, work in cells.items())
-
-
-def _run_on_dask(cells: dict[str, Cell], threads: int, address: str) -> Iterator[tuple[str, list[Row]]]:
+    SolverProcess.stop()
+    pickled = {
+        key: cloudpickle.dumps(partial(_run_in_worker, work, threads, work.code())) for key, work in cells.items()
+    }
+    if not scheduler:
+        yield from _run_locally(pickled, threads, min(jobs, len(cells)))
+        return
     try:
-        from distributed import Client, as_completed
+        from sparsebench.harness.cluster import run_on_dask
     except ModuleNotFoundError as error:
         raise ValueError("--scheduler needs Dask: install sparsebench with its 'dask' extra.") from error
-    with closing(Client(address, timeout=10)) as client:
-        client.wait_for_workers(1, timeout=60)
-        if max(client.nthreads().values()) > 1:
-            raise ValueError(
-                "Start Dask workers with --nthreads 1: cells that share a process spoil each other's times."
-            )
-        futures = client.map(call, [partial(_run, key, work, threads) for key, work in cells.items()], pure=False)
-        for _, result in as_completed(futures, with_results=True):
-            yield result
+    yield from run_on_dask(pickled, threads, scheduler)
+
+
+def _run_locally(jobs: dict[str, bytes], threads: int, processes: int) -> Iterator[tuple[str, list[Row] | None]]:
+    idle: SimpleQueue[Worker] = SimpleQueue()
+
+    def run(key: str) -> tuple[str, list[Row] | None]:
+        worker = idle.get()
+        try:
+            return key, run_job(worker, jobs[key])
+        finally:
+            idle.put(worker)
+
+    with ThreadPoolExecutor(processes) as pool, ExitStack() as at_end:
+        for _ in range(processes):
+            idle.put(at_end.enter_context(closing(Worker(threads))))
+        at_end.callback(pool.shutdown, wait=False, cancel_futures=True)
+        for future in as_completed([pool.submit(run, key) for key in jobs]):
+            yield future.result()

@@ -11,11 +11,13 @@ from sklearn.utils import check_X_y
 from sparsebench.common import Matrix
 from sparsebench.engines.threads import limit_threads
 from sparsebench.estimators.parameters import COUNT, POSITIVE, check_parameters, one_of
-from sparsebench.harness.isolation import measure_all
+from sparsebench.harness.isolation import isolating, measure_all
 from sparsebench.harness.measure import Row
+from sparsebench.harness.printing import prints_to_stderr
 from sparsebench.harness.solvers import Solver, default_solvers, resolve_solvers
 from sparsebench.harness.summary import summarise
 from sparsebench.harness.tasks import Task, fold_tasks, problem_task
+from sparsebench.harness.worker import Crashed
 from sparsebench.problems.generator import Problem
 
 
@@ -39,11 +41,13 @@ def compare(
     solvers : list or mapping, optional
         Names from `sparsebench list`, scikit-learn regressors, or a mapping of labels to either.
     cv : int, splitter or iterable of splits
-        A number means that many shuffled folds, seeded by `random_state`.
+        A number means that many shuffled folds, seeded by `random_state`, with their rows shuffled too. Splits
+        of your own, such as a `TimeSeriesSplit`, keep the order of their rows.
     threads : int
         The same for every solver.
     timeout : float, optional
-        Seconds allowed for each solver on each fold. With it, solvers run in a separate process.
+        Seconds allowed for each solver on each fold, compilation aside. With it, solvers run in a separate
+        process, so a crash is survived too.
 
     Returns
     -------
@@ -64,9 +68,18 @@ def compare(
     if isinstance(X, Problem):
         if y is not None:
             raise ValueError("A Problem holds its own y. Give the solvers by name: solvers=[...].")
-        return compare_on([problem_task(X)], chosen, threads, timeout)
-    X, target = check_X_y(X, y, accept_sparse="csr", dtype=[np.float64, np.float32], y_numeric=True)
-    return compare_on(fold_tasks(X, target.astype(float), "data", cv, random_state), chosen, threads, timeout)
+        tasks: Iterable[Task] = [problem_task(X)]
+    else:
+        X, target = check_X_y(X, y, accept_sparse="csr", dtype=[np.float64, np.float32], y_numeric=True)
+        tasks = fold_tasks(X, target.astype(float), "data", cv, random_state)
+    with isolating(None):
+        return compare_on(tasks, chosen, threads, timeout)
+
+
+def check_limits(threads: int, timeout: float | None) -> None:
+    """Refuse an impossible thread count or time limit."""
+    limits = {"threads": threads, "timeout": timeout}
+    check_parameters("compare", limits, threads=COUNT, timeout=POSITIVE | one_of(None))
 
 
 def compare_on(
@@ -76,13 +89,13 @@ def compare_on(
     timeout: float | None,
     on_task: Callable[[], None] = lambda: None,
 ) -> pd.DataFrame:
-    """The summary of every solver on every task. A solver that has timed out is not tried again."""
-    limits = {"threads": threads, "timeout": timeout}
-    check_parameters("compare", limits, threads=COUNT, timeout=POSITIVE | one_of(None))
+    """The summary of every solver on every task. A solver that has timed out or crashed is not tried again."""
+    check_limits(threads, timeout)
     rows: list[Row] = []
     with limit_threads(threads):
         for task in tasks:
-            late = {row["solver"] for row in rows if row["status"].startswith("timed out")}
-            rows += measure_all([solver for solver in solvers if solver.name not in late], task, timeout)
+            lost = {row["solver"] for row in rows if row["status"].startswith(("timed out", str(Crashed())))}
+            with prints_to_stderr():
+                rows += measure_all([solver for solver in solvers if solver.name not in lost], task, timeout)
             on_task()
     return summarise(pd.DataFrame(rows))

@@ -1,54 +1,207 @@
-"""Measuring several solvers on one task, in a process that can be killed if there is a time limit."""
+"""Measuring several solvers on one task, with those that could crash or hang in a process of their own."""
 
-import multiprocessing
-from collections.abc import Sequence
-from functools import cache
-from typing import Any
+import atexit
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, ClassVar
 
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from scipy import sparse
 
-from sparsebench.engines.threads import current_limit, limit_threads
-from sparsebench.harness.measure import Row, label, measure
-from sparsebench.harness.solvers import Solver
-from sparsebench.harness.tasks import Task, problem_task
-from sparsebench.problems.generator import make_problem
+from sparsebench.engines.threads import current_limit
+from sparsebench.harness import guest
+from sparsebench.harness.head_start import module_folders, solvers_worker
+from sparsebench.harness.measure import Row, describe, label, measure
+from sparsebench.harness.solvers import Solver, _split, resolve_solvers
+from sparsebench.harness.sources import IMPORTED_LATE, Source, check_same, own_code
+from sparsebench.harness.tasks import Task
+from sparsebench.harness.worker import Lost
 
-
-def measure_all(solvers: Sequence[Solver], task: Task, timeout: float | None = None) -> list[Row]:
-    """A row for each solver. With a `timeout`, one that takes longer, or crashes, gets that as its status."""
-    if timeout is None:
-        return [measure(solver, task) for solver in solvers]
-    return [_measure_apart(solver, task, timeout) for solver in solvers]
-
-
-@cache
-def _worker() -> Any:
-    multiprocessing.current_process().daemon = False  # a Dask worker could otherwise not have a child
-    return ProcessPoolExecutor(max_workers=1)
+# The least time allowed for an import, and for a warm-up. Numba's compilation comes on top; this is for other kinds.
+WARM_UP_SECONDS = 20
 
 
-def _prepare(solver: Solver) -> None:
-    """Import and compile, which the time limit does not cover."""
-    if solver.ours:
-        measure(solver, problem_task(make_problem(60, 400, 3), 5), repeats=1)
-    else:
-        solver.make()
+class _Unusable(Solver):
+    """One whose import or constructor crashed or hung. Its description is its status."""
 
 
-def _measure_with_threads(solver: Solver, task: Task, threads: int) -> Row:
-    with limit_threads(threads):
-        return measure(solver, task, repeats=1)
+def is_foreign(solver: Solver) -> bool:
+    """Whether it is anything but a named solver of ours or of scikit-learn's."""
+    return not (solver.description and (solver.ours or str(solver.source).startswith("sklearn.")))
 
 
-def _measure_apart(solver: Solver, task: Task, timeout: float) -> Row:
-    threads = current_limit() or 1
-    try:
-        _worker().submit(_prepare, solver).exception()  # `measure` reports whatever went wrong
-        return _worker().submit(_measure_with_threads, solver, task, threads).result(timeout)
-    except (TimeoutError, BrokenProcessPool, KeyboardInterrupt) as error:
-        _worker().shutdown(kill_workers=True)
-        _worker.cache_clear()
-        if isinstance(error, KeyboardInterrupt):
+def _allowance(timeout: float | None) -> float | None:
+    return None if timeout is None else max(timeout, WARM_UP_SECONDS)
+
+
+class SolverProcess:
+    """The process in which solvers run apart, and what it has been given since it last started."""
+
+    takes: ClassVar[Callable[[Solver], bool] | None] = None  # the solvers that run here even with no time limit
+    _shared: ClassVar["SolverProcess | None"] = None
+
+    def __init__(self, threads: int, folders: tuple[str, ...]) -> None:
+        self._threads, self._folders = threads, folders
+        self._worker = solvers_worker(threads, folders)
+        self._left_cold: set[str] = set()  # solvers whose warm-up crashed or hung, and is not tried again
+        self._forget()
+
+    def _forget(self) -> None:
+        self._started = self._holds_task = False
+        self._loaded: set[str] = set()
+        self._warm: set[tuple[Any, ...]] = set()
+
+    @classmethod
+    def shared(cls, folder: str | None = None) -> "SolverProcess":
+        """The one in use, or a new one unless that has the current thread limit and imports from this folder."""
+        threads, folders = current_limit() or 1, module_folders(folder)
+        if cls._shared is None or (cls._shared._threads, cls._shared._folders) != (threads, folders):
+            cls.stop()
+            cls._shared = cls(threads, folders)
+        return cls._shared
+
+    @classmethod
+    def stop(cls) -> None:
+        """End the one in use. The next imports everything anew."""
+        if cls._shared:
+            cls._shared._worker.close()
+        cls._shared = None
+
+    def call(self, function: Callable[..., Any], *arguments: Any, timeout: float | None = None) -> Any:
+        """As `Worker.call`. The time limit does not cover starting the process."""
+        try:
+            if not self._started:
+                check_same(own_code(), self._worker.call(guest.start))
+                self._started = True
+            return self._worker.call(function, *arguments, timeout=timeout)
+        except (Lost, KeyboardInterrupt):
+            self._forget()
             raise
-        late = isinstance(error, TimeoutError)
-        return label(solver, task, f"timed out: over {timeout:g} s" if late else "failed: its process crashed")
+
+    def sources(self) -> dict[str, Source]:
+        """By module, the code that solvers have imported."""
+        return self.call(guest.sources) if self._started else {}
+
+    def release_task(self) -> None:
+        """Free the memory of the task that was measured on, before another is."""
+        if self._holds_task:
+            self._holds_task = False
+            with suppress(Lost):
+                self.call(guest.hold, None)
+
+    def _load(self, solver: Solver, task: Task, timeout: float | None) -> str:
+        """Send the task and import the solver. Return what went wrong with the latter."""
+        if not self._holds_task:
+            self.call(guest.hold, task)
+            self._holds_task = True
+        if solver.name not in self._loaded:
+            try:
+                self.call(guest.load, solver, timeout=_allowance(timeout))
+            except Lost:
+                raise
+            except Exception as error:
+                return describe(error)
+            self._loaded.add(solver.name)
+        return ""
+
+    def _warm_up(self, solver: Solver, task: Task, timeout: float) -> float:
+        """Fit a small problem, once. Return the seconds that Numba compiled for."""
+        kind = solver.name, sparse.issparse(task.X), task.X.dtype
+        if kind in self._warm or solver.name in self._left_cold:
+            return 0.0
+        self._warm.add(kind)
+        try:
+            return float(self.call(guest.warm_up, solver, self._threads, timeout=_allowance(timeout)))
+        except Lost:  # the small problem may be the cause, so the real one is still tried
+            self._left_cold.add(solver.name)
+            self._load(solver, task, timeout)
+            return 0.0
+
+    def measure(self, solver: Solver, task: Task, timeout: float | None, code: Mapping[str, str] | None) -> Row:
+        """The solver's row, as in `measure_all`."""
+        try:
+            if fault := self._load(solver, task, timeout):
+                if code is not None:  # the command could import it, so this machine or a later edit is the cause
+                    raise ValueError(f"A worker cannot load the solver {solver.name}: {fault}")
+                return label(solver, task, f"failed: {fault}")
+            compiling = self._warm_up(solver, task, timeout) if timeout else 0.0
+            row: Row = self.call(guest.measure_held, solver, self._threads, 1 if timeout else 3, timeout=timeout)
+            if "compile_seconds" in row:
+                row["compile_seconds"] += compiling
+            return row if code is None else row | self._check_code(code)
+        except Lost as error:
+            return label(solver, task, str(error))
+
+    def _check_code(self, code: Mapping[str, str]) -> Row:
+        sources = self.sources()
+        known = {name: source.digest for name, source in sources.items() if name in code}
+        check_same({name: code[name] for name in known}, known)
+        late = {source.path: source.digest for name, source in sources.items() if source.path and name not in code}
+        return {IMPORTED_LATE: late} if late else {}
+
+
+atexit.register(SolverProcess.stop)
+
+
+@contextmanager
+def isolating(takes: Callable[[Solver], bool] | None) -> Iterator[None]:
+    """Run these solvers apart even with no time limit, and at the end stop their process."""
+    SolverProcess.takes = takes
+    try:
+        yield
+    finally:
+        SolverProcess.takes = None
+        SolverProcess.stop()
+
+
+def resolve_apart(given: Any, timeout: float | None, folder: str | None = None) -> list[Solver]:
+    """`resolve_solvers`, with a user's modules imported in the solvers' process, and never in this one."""
+
+    def resolve(entry: Any) -> Any:
+        if not (isinstance(entry, str) and ":" in entry):
+            return entry
+        try:
+            return SolverProcess.shared(folder).call(guest.resolve, entry, timeout=_allowance(timeout))
+        except Lost as error:
+            return _Unusable(entry.partition(":")[2], entry, str(error))
+
+    if isinstance(given, Mapping):
+        return resolve_solvers({name: resolve(entry) for name, entry in given.items()})
+    entries = _split(given) if isinstance(given, str) else given
+    return resolve_solvers(list(map(resolve, entries)) if isinstance(entries, list) else entries)
+
+
+def code_of(solvers: Sequence[Solver], timeout: float | None, folder: str) -> dict[str, str]:
+    """By module, a digest or a version of all that the user's solvers among these import."""
+    process = SolverProcess.shared(folder)
+    for solver in solvers:
+        if not solver.description:  # imported already, unless a later one ended the process
+            with suppress(Lost):
+                process.call(guest.load, solver, timeout=_allowance(timeout))
+    return {name: source.digest for name, source in process.sources().items()}
+
+
+def measure_all(
+    solvers: Sequence[Solver],
+    task: Task,
+    timeout: float | None = None,
+    folder: str | None = None,
+    code: Mapping[str, str] | None = None,
+) -> list[Row]:
+    """A row for each solver. One that runs apart, and crashes or passes the `timeout`, gets that as its status.
+
+    With a `timeout` all run apart, and each first fits a small problem outside the limit. Modules are also looked
+    for in `folder`. If they are not those that `code_of` gave as `code`, a ValueError is raised.
+    """
+    process, takes = SolverProcess.shared(folder), SolverProcess.takes
+
+    def row(solver: Solver) -> Row:
+        if isinstance(solver, _Unusable):
+            return label(solver, task, solver.description)
+        if timeout or (takes and takes(solver)):
+            return process.measure(solver, task, timeout, code)
+        return measure(solver, task)
+
+    try:
+        return list(map(row, solvers))
+    finally:
+        process.release_task()

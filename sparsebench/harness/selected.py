@@ -5,16 +5,27 @@ import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
-from sparsebench.harness.measure import in_order
+from sparsebench.common import Array, Matrix
+from sparsebench.harness.isolation import SolverProcess, is_foreign
+from sparsebench.harness.measure import describe, in_order
 from sparsebench.harness.metrics import is_nonzero
+from sparsebench.harness.printing import prints_to_stderr
 from sparsebench.harness.solvers import Solver
+from sparsebench.harness.worker import Lost
 from sparsebench.problems.files import Dataset
 
 
-def selected_features(table: pd.DataFrame, solvers: list[Solver], data: Dataset) -> pd.DataFrame:
+def _coefficients(solver: Solver, X: Matrix, y: Array) -> Array:
+    model = solver.make_for(X, y)
+    with prints_to_stderr():
+        model.fit(X, y)
+        return np.ravel(model.coef_)
+
+
+def selected_features(table: pd.DataFrame, solvers: list[Solver], data: Dataset, seed: int = 0) -> pd.DataFrame:
     """Refit on all rows the linear solver of least test error that drops any feature, or if none does, of any.
 
-    A row a non-zero coefficient, the most influential first.
+    A row a non-zero coefficient, the most influential first. The rows are shuffled by `seed`, as in the folds.
     """
     linear = table.dropna(subset="n_nonzero") if "n_nonzero" in table else table[:0]
     if linear.empty:
@@ -22,9 +33,12 @@ def selected_features(table: pd.DataFrame, solvers: list[Solver], data: Dataset)
     selecting = linear[linear["n_nonzero"] < 0.95 * len(data.names)]
     best = (linear if selecting.empty else selecting).sort_values("test_mse")["solver"].iloc[0]
     solver, scaler = {s.name: s for s in solvers}[best], StandardScaler(with_mean=not sparse.issparse(data.X))
-    X = in_order(scaler.fit_transform(data.X), solver.order)
-    model = solver.make_for(X, data.y)
-    model.fit(X, data.y.copy())
-    coef = np.ravel(model.coef_)
+    rows = np.random.default_rng(seed).permutation(data.y.size)
+    refit = solver, in_order(scaler.fit_transform(data.X[rows]), solver.order), data.y[rows]
+    try:
+        coef = SolverProcess.shared().call(_coefficients, *refit) if is_foreign(solver) else _coefficients(*refit)
+    except Exception as error:
+        reason = error if isinstance(error, Lost) else f"failed: {describe(error)}"
+        raise ValueError(f"There are no features to write. The refit of {best} on all rows {reason}") from error
     columns = {"feature": data.names, "coefficient": coef / scaler.scale_, "standardised": coef, "solver": best}
     return pd.DataFrame(columns)[is_nonzero(coef)].sort_values("standardised", key=abs, ascending=False)

@@ -1,6 +1,8 @@
 """Running a study into a results folder, resuming whatever has finished there."""
 
 from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +10,8 @@ import pandas as pd
 
 from sparsebench.harness.cells import run_cells
 from sparsebench.harness.environment import describe_environment
+from sparsebench.harness.measure import Row
+from sparsebench.harness.sources import IMPORTED_LATE, check_same, file_digest
 from sparsebench.harness.store import Finished, save_study
 from sparsebench.harness.summary import anything_measured
 from sparsebench.studies.study import Study
@@ -38,6 +42,17 @@ class Outcome(NamedTuple):
         return int(self.claims["verdict"].eq("fails").any()) if anything_measured(self.rows) else 2
 
 
+def _imported_late(rows: list[Row]) -> dict[str, str]:
+    """The files that a cell's key could not cover, with the digests that they had when it ran."""
+    return {path: digest for row in rows for path, digest in row.get(IMPORTED_LATE, {}).items()}
+
+
+def _digest_if_present(path: str) -> str:
+    with suppress(OSError):
+        return file_digest(path)
+    return ""
+
+
 def run_study(
     name: str,
     study: Study,
@@ -48,15 +63,32 @@ def run_study(
 ) -> Outcome:
     """Measure the cells that are missing, judge the claims, and store everything."""
     cells = {cell.key(options.threads): cell for cell in study.cells(options.size == "full")}
-    missing = {key: cell for key, cell in cells.items() if options.fresh or finished.get(key) is None}
+    digest = cache(_digest_if_present)
+
+    def has_finished(key: str) -> bool:
+        rows = finished.get(key)
+        return rows is not None and all(digest(path) == ran for path, ran in _imported_late(rows).items())
+
+    missing = {key: cell for key, cell in cells.items() if options.fresh or not has_finished(key)}
     done = len(cells) - len(missing)
     on_progress(done, len(cells))
-    for key, cell_rows in run_cells(missing, options.threads, options.jobs, options.scheduler):
-        finished.put(key, cell_rows)
-        done += 1
-        on_progress(done, len(cells))
+    with closing(run_cells(missing, options.threads, options.jobs, options.scheduler)) as results:
+        for key, cell_rows in results:
+            if cell_rows is None:
+                continue
+            ran = _imported_late(cell_rows)
+            check_same({path: digest(path) for path in ran}, ran)
+            finished.put(key, cell_rows)
+            done += 1
+            on_progress(done, len(cells))
+    if lost := len(cells) - done:
+        raise ChildProcessError(
+            f"{name}: {lost} of {len(cells)} cells killed each worker that ran them, perhaps for want of memory. "
+            "The others are kept."
+        )
 
     rows = pd.DataFrame([row for key in cells for row in finished.get(key) or []])
+    rows = rows.drop(columns=IMPORTED_LATE, errors="ignore")
     tables = study.tables(rows)
     judged = [(name, c.name, float(c.measured), c.low, c.high, c.verdict, c.statement) for c in study.claims(rows)]
     claims = pd.DataFrame(judged, columns=_CLAIM_COLUMNS)

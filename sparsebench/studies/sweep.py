@@ -2,22 +2,19 @@
 
 import inspect
 import math
-import sys
-import sysconfig
 import tomllib
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-import joblib
-
 from sparsebench.common import check_choice
 from sparsebench.estimators.parameters import COUNT, POSITIVE, Valid, check_parameters, one_of
-from sparsebench.harness.cells import Cell, file_digest
-from sparsebench.harness.isolation import measure_all
+from sparsebench.harness.cells import cell
+from sparsebench.harness.isolation import SolverProcess, code_of, measure_all, resolve_apart
 from sparsebench.harness.measure import Row
-from sparsebench.harness.solvers import Solver, default_solvers, resolve_solvers
+from sparsebench.harness.solvers import default_solvers, resolve_solvers
+from sparsebench.harness.sources import file_digest
 from sparsebench.harness.summary import summarise
 from sparsebench.harness.tasks import fold_tasks, problem_task
 from sparsebench.problems.files import Dataset, load_file
@@ -41,33 +38,24 @@ _SEEDS = Valid(
 )
 
 
-def _solvers(given: Any, folder: str) -> list[Solver]:
-    if folder not in sys.path:  # a user's module may stand beside the study file
-        sys.path.append(folder)
-    return resolve_solvers(given)
-
-
 @lru_cache(maxsize=1)
 def _dataset(digest: str, **options: Any) -> Dataset:
+    data = load_file(**options)
     if file_digest(options["path"]) != digest:
-        raise ValueError(f"{options['path']} changed during the run. Run the study again.")
-    return load_file(**options)
+        raise ValueError(f"{options['path']} changed during the run, or differs on a worker. Run the study again.")
+    return data
 
 
-def on_problem(options: dict[str, Any], seed: int, solvers: Any, timeout: float | None, folder: str) -> list[Row]:
-    """All the solvers on one generated problem."""
+def on_problem(options: dict[str, Any], seed: int, **how: Any) -> list[Row]:
+    """All the solvers on one generated problem. `how` holds the other arguments of `measure_all`."""
     task = problem_task(make_problem(**options, random_state=seed))
-    return measure_all(_solvers(solvers, folder), task._replace(labels=task.labels | options), timeout)
+    return measure_all(task=task._replace(labels=task.labels | options), **how)
 
 
-def on_fold(
-    file: dict[str, Any], name: str, split: tuple[int, int, int], solvers: Any, timeout: float | None, folder: str
-) -> list[Row]:
+def on_fold(file: dict[str, Any], name: str, split: tuple[int, int, int], **how: Any) -> list[Row]:
     """All the solvers on one fold of a file. `split` is the seed, the number of folds, and the fold."""
     data, (seed, folds, fold) = _dataset(**file), split
-    return measure_all(
-        _solvers(solvers, folder), next(fold_tasks(data.X, data.y, name, folds, seed, skip=fold)), timeout
-    )
+    return measure_all(task=next(fold_tasks(data.X, data.y, name, folds, seed, skip=fold)), **how)
 
 
 def read_sweep(path: Path) -> Study:
@@ -106,16 +94,17 @@ def _study(given: dict[str, Any], path: Path) -> Study:
     if not 0 < count <= MAX_CELLS:
         raise ValueError(f"its [[problems]] and [[files]] make {count:,} cells; a study has from 1 to {MAX_CELLS:,}.")
 
-    def shared(generated: bool) -> dict[str, Any]:
-        solvers = default_solvers(generated) if settings["solvers"] is None else settings["solvers"]
-        return {"solvers": solvers, "timeout": settings["timeout"], "folder": folder}
-
-    code, cells = _code_digest(_solvers(shared(True)["solvers"], folder)), []
+    SolverProcess.stop()  # one that is running may hold older code
+    timeout, named = settings["timeout"], settings["solvers"] is not None
+    solvers = resolve_apart(settings["solvers"] if named else default_solvers(generated=True), timeout, folder)
+    on_problems = {"solvers": solvers, "timeout": timeout, "folder": folder, "code": code_of(solvers, timeout, folder)}
+    on_files = on_problems if named else on_problems | {"solvers": resolve_solvers(default_solvers(generated=False))}
+    cells = []
     for grid in grids:
         for values in product(*grid.values()):
             options = dict(zip(grid, values, strict=True))
             check_problem(**options)
-            cells += [Cell(on_problem, {"options": options, "seed": seed} | shared(True), code) for seed in seeds]
+            cells += [cell(on_problem, options=options, seed=seed, **on_problems) for seed in seeds]
     for table in files:
         file: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
         file |= {key: (file[key],) for key in ("drop", "keep") if isinstance(file.get(key), str)}
@@ -126,7 +115,7 @@ def _study(given: dict[str, Any], path: Path) -> Study:
         name = ": ".join([Path(table["path"]).name, *filter(None, [table.get("target")])])
         name += f" ({files.index(table) + 1})" * (len(files) > 1)
         splits = product(seeds, [settings["folds"]], range(settings["folds"]))
-        cells += [Cell(on_fold, {"file": file, "name": name, "split": split} | shared(False), code) for split in splits]
+        cells += [cell(on_fold, file=file, name=name, split=split, **on_files) for split in splits]
 
     varied = [key for key in _PROBLEM_KEYS if len({str(v) for grid in grids for v in grid.get(key, [None])}) > 1]
     by = ["design", *(key for key in varied if key != "design")]
@@ -148,19 +137,3 @@ def _plots(grids: list[dict[str, Any]], by: list[str]) -> list[Plot]:
             caption = f"Medians and quartiles by {key}, over the seeds and the rest of the grid. Lower is better."
             plots.append(Plot(f"{measure}-by-{key}", caption, "line", key, measure, panel="design", log=log))
     return plots
-
-
-def _code_digest(solvers: list[Solver]) -> str:
-    """Of the solvers' own modules and versions, and of every loaded module that is not an installed library."""
-    libraries = (
-        *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")),
-        str(Path(__file__).parents[1]),
-    )
-    loaded = {getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values())}
-    paths, versions = {path for path in loaded if path.endswith(".py") and not path.startswith(libraries)}, []
-    for name in (
-        solver.source.partition(":")[0] for solver in solvers if ":" in solver.source and not solver.description
-    ):
-        paths.add(getattr(sys.modules[name], "__file__", None) or "")
-        versions.append(getattr(sys.modules[name.partition(".")[0]], "__version__", None))
-    return joblib.hash([sorted(file_digest(path) for path in paths if Path(path).is_file()), versions])
