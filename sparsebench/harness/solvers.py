@@ -51,6 +51,8 @@ def _lasso(name: str, source: str, description: str, headline: bool = False, **p
 
 
 _SKLEARN = "sklearn.linear_model"
+_PEERS = "sparsebench.harness.peers"
+_BRIDGE = "sparsebench.harness.bridge.regressors"
 _NAMED = [
     Solver("hadamard-cv", "sparsebench:HadamardGDCV", "Hadamard flow, cross-validated", headline=True),
     Solver("hadamard-increasing", "sparsebench:HadamardGD", "increasing steps, cross-validated stop", headline=True),
@@ -90,7 +92,14 @@ _NAMED = [
     _lasso("lasso", "sparsebench:Lasso", "coordinate descent", headline=True),
     Solver("lasso-cv", "sparsebench:LassoCV", "the Lasso, cross-validated", headline=True, order="F"),
     _lasso("sklearn-lasso", f"{_SKLEARN}:Lasso", "scikit-learn's Lasso", headline=True, max_iter=100_000),
-    Solver("sklearn-lasso-cv", f"{_SKLEARN}:LassoCV", "scikit-learn's LassoCV", headline=True, order="F"),
+    Solver(
+        "sklearn-lasso-cv",
+        f"{_SKLEARN}:LassoCV",
+        "scikit-learn's LassoCV, with 100 times its default limit on iterations",
+        {"max_iter": 100_000},
+        headline=True,
+        order="F",
+    ),
     Solver(
         "oracle-least-squares",
         f"{_SKLEARN}:LinearRegression",
@@ -105,7 +114,7 @@ _NAMED = [
         {"alphas": [10 ** (power / 2) for power in range(-10, 15)]},
     ),
     Solver("mean", "sklearn.dummy:DummyRegressor", "predicts the training mean"),
-    Solver("sklearn-omp-cv", f"{_SKLEARN}:OrthogonalMatchingPursuitCV", "scikit-learn's", order="F", dense_only=True),
+    Solver("sklearn-omp-cv", f"{_PEERS}:TunedOMP", "scikit-learn's, up to n / 3 columns", order="F", dense_only=True),
     Solver("sklearn-lars-cv", f"{_SKLEARN}:LassoLarsCV", "scikit-learn's", order="F", dense_only=True),
     Solver(
         "sklearn-sgd",
@@ -113,12 +122,17 @@ _NAMED = [
         "one epoch, l1",
         {"penalty": "l1", "max_iter": 1, "tol": None, "random_state": 0},
     ),
-    Solver("river-ftrl", "sparsebench.harness.peers:RiverFTRL", "river's FTRL-Proximal, one pass", dense_only=True),
+    Solver("river-ftrl", f"{_PEERS}:RiverFTRL", "river's FTRL-Proximal, one pass, l1 tuned", dense_only=True),
     _lasso("celer-lasso", "celer:Lasso", "celer's Lasso"),
     _lasso("skglm-lasso", "skglm:Lasso", "skglm's Lasso"),
-    Solver("skglm-mcp", "sparsebench.harness.peers:TunedMCP", "skglm's MCP, cross-validated", order="F"),
+    Solver("skglm-mcp", f"{_PEERS}:TunedMCP", "skglm's MCP, cross-validated", order="F"),
     # Its default search grows with n: one fit at 20,000 x 500 takes minutes.
-    Solver("abess", "abess:LinearRegression", "abess's best subset, by EBIC", order="F", max_samples=10_000),
+    Solver("abess", f"{_PEERS}:Abess", "abess's best subset by EBIC, up to n / 3", order="F", max_samples=10_000),
+    Solver("glmnet-cv", f"{_BRIDGE}:GlmnetCV", "R's cv.glmnet, five folds; needs Rscript", order="F"),
+    Solver("glmnet-relaxed", f"{_BRIDGE}:GlmnetRelaxed", "R's cv.glmnet(relax = TRUE); needs Rscript", order="F"),
+    _lasso("glmnet-lasso", f"{_BRIDGE}:GlmnetLasso", "R's glmnet"),
+    Solver("adelie-cv", f"{_BRIDGE}:AdelieCV", "adelie's cv_grpnet; needs a Python of its own", order="F"),
+    _lasso("adelie-lasso", f"{_BRIDGE}:AdelieLasso", "adelie's grpnet"),
 ]
 SOLVERS = {solver.name: solver for solver in _NAMED}
 

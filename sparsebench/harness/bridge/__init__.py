@@ -1,0 +1,1 @@
+"""Peers that live in another interpreter. They are timed inside it, and scored here like any other solver."""

@@ -1,0 +1,124 @@
+"""glmnet and adelie as regressors."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from sparsebench.common import Array, Matrix
+from sparsebench.engines.threads import current_limit
+from sparsebench.harness.bridge.installs import ADELIE, GLMNET, Install
+from sparsebench.harness.bridge.server import server_for
+from sparsebench.harness.metrics import alpha_max
+from sparsebench.harness.timing import TimedInside
+
+# Between a path's alphas. Of 1 to 20 steps down to alpha_max / 100, five were about the fastest for both libraries,
+# and up to 24 times as fast as one.
+_WARM_START_RATIO = 3
+
+
+class Bridged(TimedInside):
+    """A linear model that another interpreter fits. `seconds_` leaves out its start and the transfer of the data."""
+
+    install: ClassVar[Install]
+
+    def __init__(self) -> None:
+        server_for(self.install, current_limit() or 1)
+
+    def _run(self, task: str, X: Matrix, y: Array, **settings: Any) -> Self:
+        threads = current_limit() or 1
+        job = {"shape": X.shape, **_columns(X), "y": np.asarray(y, float), "threads": threads, **settings}
+        answer = server_for(self.install, threads).ask(task, job)
+        if "unconverged" in answer:
+            warnings.warn(answer["unconverged"], ConvergenceWarning, stacklevel=3)
+        intercepts = np.array(answer["intercepts"].split(), float)
+        features, models = (np.array(answer[name].split(), int) for name in ("features", "models"))
+        self.coef_path_ = np.zeros((X.shape[1], intercepts.size))
+        self.coef_path_[features, models] = np.array(answer["values"].split(), float)
+        self.coef_, self.intercept_ = self.coef_path_[:, -1], intercepts[-1]
+        self.alpha_, self.seconds_ = float(answer["alpha"]), float(answer["seconds"])
+        return self
+
+    def predict(self, X: Matrix) -> Array:
+        """`X @ coef_ + intercept_`."""
+        return X @ self.coef_ + self.intercept_
+
+
+def _columns(X: Matrix) -> dict[str, Array]:
+    if not sparse.issparse(X):
+        return {"x": np.asarray(X, float)}
+    columns = sparse.csc_array(X, dtype=float, copy=True)
+    columns.sum_duplicates()
+    return {"x": columns.data, "indices": columns.indices, "indptr": columns.indptr}
+
+
+class BridgedCV(Bridged):
+    """The Lasso at the alpha of least cross-validated error. Five folds are the work that our own estimators do."""
+
+    task: ClassVar = "cv"
+
+    def __init__(self, cv: int = 5, random_state: int = 0) -> None:
+        super().__init__()
+        self.cv, self.random_state = cv, random_state
+
+    def fit(self, X: Matrix, y: Array) -> Self:
+        """Tune, and fit all rows."""
+        return self._run(self.task, X, y, folds=self.cv, seed=self.random_state)
+
+
+class BridgedLasso(Bridged):
+    """scikit-learn's Lasso objective, on the columns as they are.
+
+    Both libraries stop on the square of a coefficient's change, so they are given the square of `tol`.
+    """
+
+    def __init__(self, alpha: float = 1.0, tol: float = 1e-4, fit_intercept: bool = True) -> None:
+        super().__init__()
+        self.alpha, self.tol, self.fit_intercept = alpha, tol, fit_intercept
+
+    def fit(self, X: Matrix, y: Array) -> Self:
+        """Solve for `alpha` by a short path, since both libraries are built for warm starts."""
+        top = max(alpha_max(X, y, self.fit_intercept), self.alpha)
+        steps = max(int(np.ceil(np.log(top / self.alpha) / np.log(_WARM_START_RATIO))), 1)
+        return self.fit_path(X, y, np.geomspace(top, self.alpha, steps + 1)[1:])
+
+    def fit_path(self, X: Matrix, y: Array, alphas: Array) -> Self:
+        """Solve for each of these falling alphas. `coef_path_` has a column for each.
+
+        Where the library ran out of iterations, and warned, the rest of the path repeats its last solution.
+        """
+        self._run("path", X, y, alphas=alphas, threshold=float(self.tol) ** 2, intercept=self.fit_intercept)
+        self.coef_path_ = np.pad(self.coef_path_, [(0, 0), (0, len(alphas) - self.coef_path_.shape[1])], "edge")
+        return self
+
+
+class GlmnetCV(BridgedCV):
+    """`cv.glmnet`, at `lambda.min`."""
+
+    install = GLMNET
+
+
+class GlmnetRelaxed(BridgedCV):
+    """`cv.glmnet(relax = TRUE)`, at `lambda.min` and `gamma.min`."""
+
+    install, task = GLMNET, "relaxed"
+
+
+class GlmnetLasso(BridgedLasso):
+    """`glmnet`."""
+
+    install = GLMNET
+
+
+class AdelieCV(BridgedCV):
+    """`cv_grpnet`, and its fit of all rows."""
+
+    install = ADELIE
+
+
+class AdelieLasso(BridgedLasso):
+    """`grpnet`."""
+
+    install = ADELIE
