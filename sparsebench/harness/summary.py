@@ -7,16 +7,16 @@ import pandas as pd
 
 MEASURES = ("seconds", "n_iter", "squared_error", "test_mse", "support_f1", "n_nonzero")
 BASELINES = {"sklearn-lasso": "lasso", "sklearn-lasso-cv": "lasso_cv"}
-_SCORED = ("ok", "not converged")
+SCORED = ("ok", "not converged")
 
 
 def _worst(statuses: pd.Series) -> str:
-    return str(min(statuses, key=lambda status: (status in _SCORED, status == "ok")))
+    return str(min(statuses, key=lambda status: (status in SCORED, status == "ok")))
 
 
 def anything_measured(rows: pd.DataFrame) -> bool:
     """Whether any row has figures."""
-    return "status" not in rows or bool((rows["status"].isna() | rows["status"].isin(_SCORED)).any())
+    return "status" not in rows or bool((rows["status"].isna() | rows["status"].isin(SCORED)).any())
 
 
 def summarise(rows: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
@@ -36,7 +36,7 @@ def summarise(rows: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
     if "compile_seconds" in rows:
         table["compile_seconds"] = groups["compile_seconds"].sum()
     status = groups["status"].agg(_worst)
-    table = table.where(status.isin(_SCORED), axis=0).assign(status=status).reset_index()
+    table = table.where(status.isin(SCORED), axis=0).assign(status=status).reset_index()
 
     for baseline, suffix in BASELINES.items():
         if baseline in set(table["solver"]):

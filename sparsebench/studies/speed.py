@@ -2,20 +2,34 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.isolation import measure_all
 from sparsebench.harness.measure import Row
-from sparsebench.harness.solvers import resolve_solvers
+from sparsebench.harness.peers import abess_default_sizes
+from sparsebench.harness.solvers import Solver, resolve_solvers
 from sparsebench.harness.tasks import problem_task
 from sparsebench.harness.timing import pass_seconds
 from sparsebench.problems.generator import make_problem
+from sparsebench.studies.standings import (
+    left_out,
+    mean_ratio,
+    missing_peers,
+    over_best,
+    speed_over_fastest,
+    unless_missing,
+)
 from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import geometric_mean
 
-OURS, BASELINE, ORACLE = "hadamard-cv", "sklearn-lasso-cv", "oracle-least-squares"
+OURS, OUR_LASSO, SKLEARN, ORACLE = "hadamard-cv", "lasso-cv", "sklearn-lasso-cv", "oracle-least-squares"
+_LASSOS = (SKLEARN, "glmnet-cv", "adelie-cv")
+_ABESS = ("abess", "abess-short")
+_SLOW = ("glmnet-relaxed", "sklearn-omp-cv", "sklearn-lars-cv", "skglm-mcp")
+_PEERS = (*_LASSOS, *_ABESS, *_SLOW)
+_RIVALS = {"the best Lasso": _LASSOS, "the best peer": _PEERS, "scikit-learn's LassoCV": (SKLEARN,), "abess": _ABESS}
+_SHORT_SEARCH = 64  # sizes; on tall data abess's default would try every one, for minutes
+_FIRST_SEED = 100
 _TOEPLITZ = {"design": "toeplitz"}
 _WIDE = [((500, 10_000, 25), {}), ((500, 10_000, 40), _TOEPLITZ), ((1000, 20_000, 10), _TOEPLITZ)]
 _WIDER = [((1000, 20_000, 50), {}), ((700, 50_000, 20), _TOEPLITZ), ((2000, 30_000, 30), {})]
@@ -31,71 +45,99 @@ _OTHER: dict[str, tuple[tuple[int, int, int], dict[str, Any]]] = {
 _WEAK = ("pure noise", "at the floor", "under the floor")
 
 
-def tuned(regime: str, shape: tuple[int, int, int], options: dict[str, Any], seed: int) -> list[Row]:
-    """The solvers that tune themselves, on one problem."""
+def _solvers(regime: str, shape: tuple[int, int, int], with_slowest: bool) -> list[Solver]:
+    n_samples, n_features, n_nonzero = shape
+    chosen: list[str | Solver] = [OURS, OUR_LASSO, "glmnet-cv", "adelie-cv", ORACLE]
+    if with_slowest or regime in ("small", "tall", *_WEAK):
+        chosen.append(SKLEARN)
+    if regime == "small" or (with_slowest and shape == _WIDE[0][0]):
+        chosen += [*_SLOW, "hadamard-increasing"]
+    elif regime == "at the floor":
+        chosen.append("glmnet-relaxed")
+    # abess's own, shorter search is faster than ours, so it competes wherever it can reach the true size.
+    sizes = list(abess_default_sizes(n_samples, n_features)[:_SHORT_SEARCH])
+    if n_nonzero in sizes:
+        chosen.append(Solver("abess-short", "abess:LinearRegression", parameters={"support_size": sizes}, order="F"))
+    else:
+        chosen.append("abess")
+    return resolve_solvers(chosen)
+
+
+def tuned(regime: str, shape: tuple[int, int, int], options: dict[str, Any], seed: int, slowest: bool) -> list[Row]:
+    """The solvers that tune themselves, on one problem. Those far slower than another peer run only if `slowest`."""
     problem = make_problem(*shape, **options, random_state=seed)
-    names = [OURS, "lasso-cv", BASELINE, ORACLE]
-    if regime != "tall":
-        names.append("abess")
-    if regime == "small" or shape == _WIDE[0][0]:
-        names += ["sklearn-omp-cv", "sklearn-lars-cv", "skglm-mcp", "hadamard-increasing"]
-    labels = {"regime": regime, "case": "{} {} x {}, k = {}".format(problem.design, *shape)}
-    labels["pass_seconds"] = pass_seconds(problem.X)  # type: ignore[assignment]
-    return [labels | row for row in measure_all(resolve_solvers(names), problem_task(problem, n_test=0))]
+    case = "{}: {} {} x {}, k = {}".format(regime, problem.design, *shape)
+    labels = {"regime": regime, "case": case, "pass_seconds": pass_seconds(problem.X)}
+    return [labels | row for row in measure_all(_solvers(regime, shape, slowest), problem_task(problem, n_test=0))]
 
 
 def _cells(full: bool) -> list[Cell]:
-    cases = [*(("wide", case) for case in _WIDE + _WIDER * full), *_OTHER.items()]
+    cases = [*(("wide", case) for case in (_WIDE + _WIDER if full else _WIDE)), *_OTHER.items()]
     return [
-        cell(tuned, regime=regime, shape=shape, options=options, seed=seed)
+        cell(tuned, regime=regime, shape=shape, options=options, seed=seed, slowest=full or seed == _FIRST_SEED)
         for regime, (shape, options) in cases
-        for seed in range(100, 100 + (3 if regime == "wide" else 5) * (1 + full))
+        for seed in range(_FIRST_SEED, _FIRST_SEED + (3 if regime == "wide" else 5) * (2 if full else 1))
     ]
 
 
-def _ratios(rows: pd.DataFrame) -> pd.DataFrame:
-    """A row a problem."""
-    wide = rows.pivot(index=["regime", "case", "seed"], columns="solver")
-    seconds, error = wide["seconds"], wide["squared_error"]
-    return pd.DataFrame(
-        {
-            "seconds": seconds[OURS],
-            "passes": seconds[OURS] / wide["pass_seconds"][OURS],
-            "speedup_on_lasso_cv": seconds[BASELINE] / seconds[OURS],
-            "speedup_on_abess": seconds["abess"] / seconds[OURS],
-            "error": error[OURS],
-            "lasso_cv_error": error[BASELINE],
-            "error_vs_oracle": error[OURS] / error[ORACLE].replace(0, np.nan),
-            "our_lasso_cv_speedup": seconds[BASELINE] / seconds["lasso-cv"],
-        }
-    ).astype(float)
+def _standing(rows: pd.DataFrame, ours: str, peers: tuple[str, ...]) -> pd.DataFrame:
+    speed, error = speed_over_fastest(rows, ours, peers), over_best(rows, ours, peers, "squared_error")
+    return speed.add_prefix("speed_").join(error.add_prefix("error_"))
 
 
-def _by_case(rows: pd.DataFrame) -> pd.DataFrame:
-    groups = _ratios(rows).groupby(["regime", "case"])
-    table = groups.median().drop(columns=["error", "lasso_cv_error"])
-    # On pure noise either error is often exactly zero, so it is the totals that are compared.
-    ours, theirs = groups["error"].sum(), groups["lasso_cv_error"].sum()
-    table.insert(4, "error_vs_lasso_cv", (ours / theirs).where(ours > 0, 0.0))
-    return table.reindex(pd.MultiIndex.from_frame(rows[["regime", "case"]].drop_duplicates())).reset_index()
+def _headline(rows: pd.DataFrame, ours: str, peers: tuple[str, ...]) -> Row:
+    """Geometric means over the cases, and the names of the peers that they are against."""
+    cases = _standing(rows, ours, peers)
+    headline: Row = {}
+    for measure in ("speed", "error"):
+        headline[measure] = mean_ratio(cases[f"{measure}_ratio"]).ratio
+        headline[f"{measure}_peer"] = ", ".join(cases[f"{measure}_peer"].unique())
+    return headline | {"without": missing_peers(rows, peers)}
+
+
+def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    ours = rows[rows["solver"] == OURS]
+    passes = (ours["seconds"] / ours["pass_seconds"]).groupby(ours["case"]).median().rename("passes")
+    seconds = rows.pivot_table("seconds", "case", "solver", "median", sort=False).rename_axis(columns=None)
+    cases = {
+        "seconds": seconds.join(passes),
+        "against lassos": _standing(rows, OURS, _LASSOS),
+        "against all": _standing(rows, OURS, _PEERS),
+        "our lasso": _standing(rows, OUR_LASSO, _LASSOS),
+    }
+    headlines = [
+        {"solver": solver, "regime": regime, "against": rival} | _headline(part, solver, _RIVALS[rival])
+        for solver, rivals in {OURS: list(_RIVALS), OUR_LASSO: ["the best Lasso", "scikit-learn's LassoCV"]}.items()
+        for regime, part in rows.groupby("regime", sort=False)
+        if regime in ("wide", "tall", "at the floor")
+        for rival in rivals
+    ]
+    tables = {name: table.reset_index() for name, table in cases.items()}
+    return tables | {"headlines": pd.DataFrame(headlines)} | left_out(rows)
 
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
-    wide, cases = _ratios(rows).loc["wide"], _by_case(rows).set_index("regime")
-    speedup = wide.apply(geometric_mean)
+    def faster(name: str, statement: str, regime: str, ours: str, peers: tuple[str, ...], least: float) -> Claim:
+        part = rows[rows["regime"] == regime]
+        return unless_missing(Claim(name, statement, _headline(part, ours, peers)["speed"], least), part, peers)
+
+    errors = rows[rows["regime"] == "wide"].pivot(index=["case", "seed"], columns="solver", values="squared_error")
+    over_oracle = (errors[OURS] / errors[ORACLE]).median(skipna=False)
     claims = [
-        Claim("wide speed", "HadamardGDCV is 100x LassoCV (geometric mean)", speedup["speedup_on_lasso_cv"], 100),
-        Claim("wide error", "Its median error is near the oracle's", wide["error_vs_oracle"].median(), high=1.2),
-        Claim("LassoCV speed", "Our LassoCV is 10x scikit-learn's, wide", speedup["our_lasso_cv_speedup"], 10),
+        faster("wide speed", "HadamardGDCV is 100x the fastest tuned Lasso, wide", "wide", OURS, _LASSOS, 100),
+        faster("wide peers", "HadamardGDCV is 3x the fastest peer of any kind, wide", "wide", OURS, _PEERS, 3),
+        Claim("wide error", "Its median error is near the oracle's", over_oracle, high=1.2),
+        faster("LassoCV speed", "Our LassoCV is 10x the fastest tuned Lasso, wide", "wide", OUR_LASSO, _LASSOS, 10),
     ]
-    if not rows.loc[rows["solver"] == "abess", "status"].str.startswith("skipped").all():
-        claims.append(Claim("wide abess", "HadamardGDCV is 3x abess (geometric mean)", speedup["speedup_on_abess"], 3))
     for regime in _OTHER:
-        faster, worse = (1, 1.3) if regime in _WEAK else (10, 1)
-        speed, error = cases.loc[regime, ["speedup_on_lasso_cv", "error_vs_lasso_cv"]]
+        least, most = (1, 1.3) if regime in _WEAK else (10, 1)
+        part = rows[rows["regime"] == regime]
+        speed = f"HadamardGDCV's speed over the fastest tuned Lasso's: {regime}"
+        error = f"HadamardGDCV's error over the best tuned Lasso's: {regime}"
+        accurate = Claim(f"{regime} error", error, _headline(part, OURS, _LASSOS)["error"], high=most)
         claims += [
-            Claim(f"{regime} speed", f"HadamardGDCV's speed over LassoCV's: {regime}", speed, faster),
-            Claim(f"{regime} error", f"HadamardGDCV's error over LassoCV's: {regime}", error, high=worse),
+            faster(f"{regime} speed", speed, regime, OURS, _LASSOS, least),
+            unless_missing(accurate, part, _LASSOS),
         ]
     return claims
 
@@ -104,7 +146,7 @@ STUDY = Study(
     "Speed of the cross-validated estimators",
     _cells,
     _claims,
-    lambda rows: {"ratios": _by_case(rows)},
+    _tables,
     [
         Plot(
             "frontier",
@@ -115,6 +157,8 @@ STUDY = Study(
             log="xy",
         )
     ],
-    "Each solver runs with its defaults, on the same problems and thread count. The table is for HadamardGDCV, "
-    "as medians over seeds; passes is its time over that of one product X @ w.",
+    "All solvers get the same problems and thread count, and those that cross-validate use five folds. A speed ratio "
+    "is the fastest converged peer's time over ours, and an error ratio is ours over the most accurate one's, both "
+    "summed over seeds; low and high are 95% intervals. The tuned Lassos are scikit-learn's, glmnet's and adelie's. "
+    "passes is HadamardGDCV's time over that of one product X @ w.",
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LassoCV, QuantileRegressor, SGDRegressor
+from sklearn.linear_model import QuantileRegressor, SGDRegressor
 
 from sparsebench.estimators.ball_learners import ExponentiatedGradient
 from sparsebench.estimators.online_sparse import OnlineSparseRegressor
@@ -17,6 +17,7 @@ from sparsebench.harness.metrics import squared_error
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.tasks import problem_task
 from sparsebench.harness.timing import timed
+from sparsebench.studies.standings import mean_ratio
 from sparsebench.studies.streams import mean, paper_problem, scores
 from sparsebench.studies.study import Claim, Plot, Study
 from sparsebench.studies.tools import exponent
@@ -34,9 +35,10 @@ _SETTINGS: dict[str, tuple[dict[str, Any], float]] = {
     "two columns": ({"d": 2, "k": 2, "noise": 0.3}, -7.4),
     "20,000 rows": ({"d": 100, "n": 20_000}, -11.0),
 }
-_SGD = "sklearn-sgd"
+_SGD, _LASSO = "sklearn-sgd", "sklearn-lasso-cv"
+_RIVER_SEEDS = 4  # it takes seconds for each
 _LEARNERS: dict[str, Callable[[], Any]] = {
-    _SGD: partial(SGDRegressor, penalty="l1"),
+    _SGD: partial(SGDRegressor, penalty="l1", shuffle=False),  # in order, as the others; it is faster so
     "eg": ExponentiatedGradient,
     "saew": SAEW,
     "online": OnlineSparseRegressor,
@@ -47,7 +49,7 @@ def accuracy(setting: str, seed: int) -> list[Row]:
     """One pass of the online learners, and the batch Lasso."""
     problem = paper_problem(seed, **{"n": 2000} | _SETTINGS[setting][0])
     X, y = problem.X, problem.y
-    models = {"online": OnlineSparseRegressor().partial_fit(X, y), "sklearn-lasso-cv": LassoCV().fit(X, y)}
+    models = {"online": OnlineSparseRegressor().partial_fit(X, y), _LASSO: SOLVERS[_LASSO].make().fit(X, y)}
     models[_SGD] = SGDRegressor(penalty="l1", random_state=0).partial_fit(X, y)
     if setting == "main":
         tuned = SGDRegressor(penalty="l1", alpha=0.01, eta0=0.02, random_state=0)
@@ -66,7 +68,7 @@ def accuracy(setting: str, seed: int) -> list[Row]:
         | {"log_risk": np.log(problem.excess_risk(model.coef_, np.sum(model.intercept_)))}
         for name, model in models.items()
     ]
-    if setting == "main" and seed < 2:
+    if setting == "main" and seed < _RIVER_SEEDS:
         row = measure(SOLVERS["river-ftrl"], problem_task(problem, 0), repeats=1)
         rows.append(
             labels
@@ -142,18 +144,27 @@ def _cells(full: bool) -> list[Cell]:
     ]
 
 
+def _error_ratios(rows: pd.DataFrame) -> pd.DataFrame:
+    """The default's squared error over each other solver's on the main problem, on the seeds that they share."""
+    logs = rows[rows["part"] == "main"].pivot(index="seed", columns="solver", values="log_error")
+    online = logs.pop("online")
+    ratios = {peer: mean_ratio(np.exp(online - logs[peer])[logs[peer].notna()]) for peer in logs}
+    return pd.DataFrame(ratios.values(), pd.Index(ratios, name="against")).sort_values("ratio", ascending=False)
+
+
 def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     risks = rows[rows["part"].isin(list(_SETTINGS))].pivot_table("log_risk", "part", "solver", sort=False)
     rates = rows[rows["part"] == "speed"].pivot_table("rows_a_second", "case", "solver", sort=False)
     rates = rates.join(rates.drop(columns=_SGD).div(rates[_SGD], axis=0).add_suffix(" over sgd"))
-    tables = {"log excess risk": risks[["online", "sklearn-lasso-cv", _SGD]], "rows a second": rates}
+    tables = {"log excess risk": risks[["online", _LASSO, _SGD]], "rows a second": rates}
+    tables["error ratios"] = _error_ratios(rows)
     return {name: table.rename_axis(columns=None).reset_index() for name, table in tables.items()}
 
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
     def over_lasso(setting: str, column: str) -> float:
         means = mean(rows, setting, column)
-        return float(np.exp(means["online"] - means["sklearn-lasso-cv"]))
+        return float(np.exp(means["online"] - means[_LASSO]))
 
     rates, main = _tables(rows)["rows a second"].filter(like="over"), mean(rows, "main")
     long, quantile = (
