@@ -26,7 +26,6 @@ class Cell(NamedTuple):
 
     function: Callable[..., list[Row]]
     arguments: dict[str, Any]
-    depends_on: str = ""  # a digest of whatever else the rows depend on, such as a file
 
     def code(self) -> dict[str, str]:
         """Digests of its function's file and of sparsebench, and the libraries' versions."""
@@ -34,12 +33,12 @@ class Cell(NamedTuple):
 
     def key(self, threads: int) -> str:
         """A name that changes with the arguments, the data, the code, the libraries and the thread count."""
-        described = [self.function.__name__, self.arguments, self.depends_on, self.code(), threads]
+        described = [self.function.__name__, self.arguments, self.code(), threads]
         return hashlib.sha256(json.dumps(described, sort_keys=True, default=repr).encode()).hexdigest()
 
 
 def cell(function: Callable[..., list[Row]], **arguments: Any) -> Cell:
-    """A cell that depends on its arguments alone."""
+    """A cell. Its arguments hold a digest of any file or user's code that its rows depend on."""
     return Cell(function, arguments)
 
 
