@@ -8,7 +8,8 @@ import pandas as pd
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row
 from sparsebench.studies.streams import LONG, follow, learner, mean, paper_problem, scores, slopes
-from sparsebench.studies.study import Claim, Plot, Study
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.tools import average, seed_count, select
 
 
 def _saew(alpha: float = 30, bound: float = 1, k: int = 5, **options: Any) -> dict[str, Any]:
@@ -43,6 +44,11 @@ def passes(seed: int) -> list[Row]:
     return rows
 
 
+def ball(seed: int) -> list[Row]:
+    """Whether SAEW's ball holds the truth after every row."""
+    return follow("ball", seed, list(range(1, 2001)), {"saew": _saew()})[-1:]
+
+
 def _cells(full: bool) -> list[Cell]:
     long = _THREE | {"saew untruncated": _saew(truncate=False)}
     return [
@@ -61,98 +67,123 @@ def _cells(full: bool) -> list[Cell]:
             for d in (50, 500, 2000)
             for s in range(8)
         ),
+        *(cell(ball, seed=s) for s in range(30)),
         *(cell(passes, seed=s) for s in range(10)),
     ]
 
 
-def _reproduced(rows: pd.DataFrame) -> list[Claim]:
-    error, main = mean(rows, "main"), rows[rows["part"] == "main"]
-    by_seed, saew = main.pivot(index="seed", columns="solver", values="log_error"), main[main["solver"] == "saew"]
-    early, late = (mean(rows, "long", "cumulative_risk", at=n) for n in (20_000, 100_000))
-    long, small, two = slopes(rows, "long"), slopes(rows, "small"), mean(rows, "small", "cumulative_risk", at=20_000)
-    # At d = 50 an occasional RDA run overshoots by ten times in its first rows, and would swamp a mean of eight.
-    by_d = rows[rows["part"] == "dimension"].groupby(["solver", "n_features"])["cumulative_risk"].median()
-    first, end = mean(rows, "long", "first_restart"), mean(rows, "long")
-    return [
+def _main_claims(rows: pd.DataFrame) -> list[Claim]:
+    error, risk, main = mean(rows, "main"), mean(rows, "main", "cumulative_risk"), select(rows, part="main")
+    by_seed, saew = main.pivot(index="seed", columns="solver", values="log_error"), select(main, solver="saew")
+    wins = np.heaviside(by_seed["boa"] - by_seed["saew"], 0).sum(skipna=False)
+    inside = select(rows, part="ball")["inside"].sum(skipna=False)
+    restarts = mean(rows, "main", "restarts")["saew with the true alpha"]
+    mistuned = error["saew with alpha 300"] - error["boa"]
+    gaps = np.diff(error[["eg with kappa 1", "eg fixed", "eg doubling"]])
+    means = measured_on(
+        f"2000 x 500; means of {seed_count(main)} seeds",
         Claim("1 SAEW", "SAEW beats BOA, which beats RDA: SAEW's log error", error["saew"], -7.6, -6.9),
         Claim("1 BOA", "BOA's log error", error["boa"], -6.1, -5.5),
         Claim("1 RDA", "RDA's log error", error["rda"], -3.5, -2.8),
-        Claim("1 runs", "Runs of 30 in which SAEW beats BOA", (by_seed["saew"] < by_seed["boa"]).sum(), 27),
-        Claim("2 SAEW", "The same when tuned on powers of ten: SAEW", error["saew tuned on powers of ten"], high=-6.9),
-        Claim("2 RDA", "And RDA", error["rda tuned on powers of ten"], -3.3, -2.3),
-        Claim("4 first", "SAEW follows BOA until a first restart at this row", saew["first_restart"].mean(), 450, 700),
-        Claim("4 count", "Its restarts by row 2000", saew["restarts"].mean(), 2.5, 3.5),
-        Claim("4 ball", "Runs in which the truth stays in the ball", saew["inside"].sum(), 27),
-        Claim("5 SAEW", "SAEW's cumulative risk at 20,000 rows", early["saew"], 33, 58),
-        Claim("5 BOA", "BOA's is about the same there", early["boa"], 33, 58),
-        Claim("5 RDA", "RDA's over BOA's", early["rda"] / early["boa"], 2),
-        Claim("5 later", "SAEW's over BOA's at 100,000 rows", late["saew"] / late["boa"], high=0.7),
-        Claim("6 error", "SAEW has the fast rate (slope of its error)", long.loc["saew", "error"], -1.35, -0.85),
-        Claim("6 step", "So have its plays (slope of a step's risk)", long.loc["saew", "step"], -1.25, -0.8),
-        Claim("7", "BOA's plays have the slow rate", long.loc["boa", "step"], -0.6, -0.2),
-        Claim("8 BOA step", "At d = 2, BOA's plays have slope -1/2", small.loc["boa", "step"], -0.65, -0.35),
-        Claim("8 SAEW step", "And SAEW's have slope -1", small.loc["saew", "step"], -1.2, -0.8),
-        Claim("8 BOA sum", "BOA's cumulative risk grows like sqrt(n)", small.loc["boa", "cumulative"], 0.35),
-        Claim("8 SAEW sum", "And SAEW's like ln n", small.loc["saew", "cumulative"], high=0.22),
-        Claim("8 ratio", "SAEW's over BOA's at 20,000 rows", two["saew"] / two["boa"], high=0.7),
-        Claim(
-            "12 SAEW",
-            "SAEW's risk grows like ln d (median, d = 2000 over 50)",
-            by_d["saew", 2000] / by_d["saew", 50],
-            high=4,
+        Claim("2 SAEW", "SAEW's log error, tuned on powers of ten", error["saew tuned on powers of ten"], high=-6.9),
+        Claim("2 RDA", "RDA's log error, tuned on powers of ten", error["rda tuned on powers of ten"], -3.3, -2.3),
+        Claim("4 first", "The row of SAEW's first restart", average(saew["first_restart"]), 450, 700),
+        Claim("4 count", "The number of SAEW's restarts", average(saew["restarts"]), 2.5, 3.5),
+        *_refuted(
+            Claim("18 main", "SAEW accelerates with the true alpha of 1 and B = 8 (restarts)", restarts, 0, 0),
+            Claim("19", "SAEW's tuning is easy (log error at alpha = 300, less BOA's)", mistuned, 0),
+            Claim("22 error", "The gain needs restarts (log error of adaptive EG)", error["eg"], high=-6.6),
+            Claim("22 risk", "A low cumulative risk needs restarts (that of adaptive EG)", risk["eg"], high=25),
+            Claim("23", "SAEW's cumulative risk is under BOA's (ratio)", risk["saew"] / risk["boa"], 1, 1.25),
+            every(
+                "26", "The theory's EG rates are usable (least gap in log error: adaptive, fixed, doubling)", gaps, 0.4
+            ),
         ),
-        Claim("12 RDA", "RDA's grows like a power of d", by_d["rda", 2000] / by_d["rda", 50], 7),
+    )
+    counts = measured_on(
+        f"2000 x 500; of {seed_count(main)} seeds",
+        Claim("1 runs", "Runs in which SAEW's error is under BOA's", wins, 27),
+        Claim("4 ball", "Runs in which the truth is in SAEW's ball after every row", inside, 27),
+    )
+    return means + counts
+
+
+def _long_claims(rows: pd.DataFrame) -> list[Claim]:
+    early, late = (mean(rows, "long", "cumulative_risk", at=n) for n in (20_000, 100_000))
+    slope, first, end = slopes(rows, "long"), mean(rows, "long", "first_restart"), mean(rows, "long")
+    error, step = slope["error"], slope["step"]
+    return measured_on(
+        f"100,000 x 500; means of {seed_count(rows, part='long')} seeds, slopes from row 10,000 on",
+        Claim("5 SAEW", "SAEW's cumulative risk at 20,000 rows", early["saew"], 33, 58),
+        Claim("5 BOA", "BOA's cumulative risk at 20,000 rows is about the same", early["boa"], 33, 58),
+        Claim("5 RDA", "RDA's cumulative risk over BOA's at 20,000 rows", early["rda"] / early["boa"], 2),
+        Claim("5 later", "SAEW's cumulative risk over BOA's at the end", late["saew"] / late["boa"], high=0.7),
+        Claim("6 error", "SAEW has the fast rate (slope of its error)", error["saew"], -1.35, -0.85),
+        Claim("6 step", "SAEW's plays have the fast rate (slope of a step's risk)", step["saew"], -1.25, -0.8),
+        Claim("7", "BOA's plays have the slow rate (slope of a step's risk)", step["boa"], -0.6, -0.2),
         Claim(
             "13 restart",
-            "Without truncation the first restart is this much later",
+            "Without truncation the first restart is later (ratio)",
             first["saew untruncated"] / first["saew"],
             10,
         ),
-        Claim("13 error", "And the log error this much higher", end["saew untruncated"] - end["saew"], 1),
-        Claim("14", "Five passes help both (least gain in log error)", mean(rows, "passes", "gain").min(), 0.7),
-    ]
+        Claim("13 error", "Without truncation the log error is higher (gap)", end["saew untruncated"] - end["saew"], 1),
+        *_refuted(
+            Claim("20", "Without restarts the error has slope -1/2 (BOA's)", error["boa"], high=-0.9),
+            Claim(
+                "21", "SAEW's estimate stays far ahead of BOA's (gap in log error)", end["boa"] - end["saew"], high=0.6
+            ),
+            Claim("25", "RDA's cumulative risk grows like sqrt(n) (slope of a step's risk)", step["rda"], high=-0.8),
+        ),
+    )
 
 
-def _refuted(rows: pd.DataFrame) -> list[Claim]:
-    error, risk, long = mean(rows, "main"), mean(rows, "main", "cumulative_risk"), slopes(rows, "long")
-    end, two, true = mean(rows, "long"), mean(rows, "small", "cumulative_risk"), "saew with the true alpha"
-    gaps = np.diff(error[["eg with kappa 1", "eg fixed", "eg doubling"]]).min()
-    claims = [
-        Claim(
-            "18 main",
-            "SAEW accelerates with the theory's constants (restarts)",
-            mean(rows, "main", "restarts")[true],
-            0,
-            0,
-        ),
-        Claim("18 small", "With them it beats BOA at d = 2 (cumulative risk ratio)", two[true] / two["boa"], 1),
-        Claim(
-            "19",
-            "Its tuning is easy (log error at alpha = 300, less BOA's)",
-            error["saew with alpha 300"] - error["boa"],
-            0,
-        ),
-        Claim("20", "Without restarts the error has slope -1/2", long.loc["boa", "error"], high=-0.9),
-        Claim("21", "SAEW's estimate stays far ahead of BOA's (gap in log error)", end["boa"] - end["saew"], high=0.6),
-        Claim("22 error", "The gain needs restarts (log error of adaptive EG)", error["eg"], high=-6.6),
-        Claim("22 risk", "So does a low cumulative risk (that of adaptive EG)", risk["eg"], high=25),
-        Claim("23", "SAEW's cumulative risk is under BOA's at 2000 rows (ratio)", risk["saew"] / risk["boa"], 1, 1.25),
-        Claim(
-            "25",
-            "RDA's cumulative risk grows like sqrt(n) (slope of a step's risk)",
-            long.loc["rda", "step"],
-            high=-0.8,
-        ),
-        Claim("26", "The theory's EG rates are usable (least gap: adaptive, fixed, doubling)", gaps, 0.4),
-    ]
+def _small_claims(rows: pd.DataFrame) -> list[Claim]:
+    early, late = (mean(rows, "small", "cumulative_risk", at=n) for n in (20_000, 100_000))
+    slope, true = slopes(rows, "small"), late["saew with the true alpha"] / late["boa"]
+    step, total = slope["step"], slope["cumulative"]
+    return measured_on(
+        f"100,000 x 2, noise 0.3; means of {seed_count(rows, part='small')} seeds, slopes from row 10,000 on",
+        Claim("8 BOA step", "The risk of BOA's plays has slope -1/2", step["boa"], -0.65, -0.35),
+        Claim("8 SAEW step", "The risk of SAEW's plays has slope -1", step["saew"], -1.2, -0.8),
+        Claim("8 BOA sum", "BOA's cumulative risk grows like sqrt(n) (slope)", total["boa"], 0.35),
+        Claim("8 SAEW sum", "SAEW's cumulative risk grows like ln n (slope)", total["saew"], high=0.22),
+        Claim("8 ratio", "SAEW's cumulative risk over BOA's at 20,000 rows", early["saew"] / early["boa"], high=0.7),
+        Claim("18 small", "SAEW with the true alpha beats BOA (cumulative risk ratio)", true, 1, refutes=True),
+    )
+
+
+def _refuted(*claims: Claim) -> list[Claim]:
     return [claim._replace(refutes=True) for claim in claims]
+
+
+def _claims(rows: pd.DataFrame) -> list[Claim]:
+    dimension, repeated = select(rows, part="dimension"), select(rows, part="passes")
+    by_d = dimension.groupby(["solver", "n_features"])["cumulative_risk"].agg(average)
+    saew, rda = (by_d[solver, 2000] / by_d[solver, 50] for solver in ("saew", "rda"))
+    gains = repeated.groupby("solver")["gain"].agg(average)
+    claims = [
+        *_main_claims(rows),
+        *_long_claims(rows),
+        *_small_claims(rows),
+        *measured_on(
+            f"4000 rows; means of {seed_count(dimension)} seeds",
+            Claim("12 SAEW", "SAEW's cumulative risk grows like ln d (d = 2000 over 50)", saew, high=4),
+            Claim("12 RDA", "RDA's cumulative risk grows like a power of d (d = 2000 over 50)", rda, low=7),
+        ),
+        *measured_on(
+            f"2000 x 500; means of {seed_count(repeated)} seeds",
+            every("14", "Five passes help SAEW and BOA (the lesser gain in log error)", gains[["saew", "boa"]], 0.7),
+        ),
+    ]
+    return sorted(claims, key=lambda claim: int(claim.name.split()[0]))
 
 
 _CURVES = "part in ['long', 'small']"
 STUDY = Study(
     "Online learning: SAEW against BOA and RDA",
     _cells,
-    lambda rows: _reproduced(rows) + _refuted(rows),
+    _claims,
     plots=[
         Plot(
             "errors",
@@ -197,5 +228,5 @@ STUDY = Study(
         ),
     ],
     method="Gaussian rows, five Gaussian coefficients of l1 norm 1, noise 0.1. SAEW and RDA have parameters tuned in "
-    "hindsight, and all are told the true radius; tuned SAEW carries no guarantee. Claims apply to means over seeds.",
+    "hindsight, and all are told the true radius; tuned SAEW carries no guarantee.",
 )

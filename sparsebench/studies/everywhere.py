@@ -19,7 +19,8 @@ from sparsebench.harness.timing import pass_seconds, timed
 from sparsebench.problems.generator import make_problem
 from sparsebench.problems.matrices import make_matrix_problem
 from sparsebench.studies.processes import commands, start_up
-from sparsebench.studies.study import Claim, Plot, Study
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.tools import select
 
 _MEDIUM = (300, 3000, 8)
 _CASES: dict[str, tuple[tuple[int, int, int], dict[str, Any]]] = {
@@ -154,27 +155,40 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
+def _beside_peer(rows: pd.DataFrame, name: str, call: str) -> pd.DataFrame:
+    """A call's cases, less those whose peer the quick size leaves out. A call that was refused stays, unmeasured."""
+    cases = select(rows, solver=name, call=call)
+    return cases[cases["peer"].notna() | (cases["status"] != "ok")]
+
+
 def _claims(rows: pd.DataFrame) -> list[Claim]:
-    start, tenfold = rows.groupby("process")["seconds"].min(), _tenfold(rows).loc[list(_DEFAULTS)]
-    worst = rows.groupby(["solver", "call"])[["time_over_peer", "mse_over_peer"]].max()
-    speeds, warm = worst["time_over_peer"], start["later fit"] / start["scikit-learn's fit"]
-    error = worst.loc[("hadamard-cv", "fit"), "mse_over_peer"]
+    start, tenfold = rows.dropna(subset="process").set_index("process")["seconds"], _tenfold(rows).loc[list(_DEFAULTS)]
+    claims = []
+    for name, calls in _DEFAULTS.items():
+        for call in calls:
+            cases, statement = (
+                _beside_peer(rows, name, call),
+                f"{name}'s {call} is no slower than {_peer(name, call)}'s",
+            )
+            speed = every(f"{name} {call}", f"{statement} (time ratio)", cases["time_over_peer"], high=1)
+            claims += measured_on(f"The worst of {len(cases)} cases, one seed", speed)
+    errors = _beside_peer(rows, "hadamard-cv", "fit")["mse_over_peer"]
+    warm = start["later fit"] / start["scikit-learn's fit"]
     return [
-        *(
-            Claim(f"{name} {call}", f"It is nowhere slower than {_peer(name, call)}", speeds[name, call], high=1)
-            for name, calls in _DEFAULTS.items()
-            for call in calls
+        *claims,
+        *measured_on(
+            f"The worst of {len(errors)} cases, one seed",
+            every("error", "HadamardGDCV's test error is not far over sklearn-lasso-cv's (ratio)", errors, high=1.3),
         ),
-        Claim("error", "HadamardGDCV's test error is nowhere far over LassoCV's (worst ratio)", error, high=1.3),
-        Claim(
-            "memory",
-            "A default's memory at 10 times the size (worst)",
-            tenfold.filter(like="memory").max().max(),
-            high=12,
+        *measured_on(
+            f"From 300 x 2000; the worst of {len(_DEFAULTS)} defaults, one seed",
+            every(
+                "memory", "Peak memory at 10 times the rows or columns (ratio)", tenfold.filter(like="memory"), high=12
+            ),
         ),
-        Claim("warm start", "A new process's fit over scikit-learn's", warm, high=2),
-        Claim("cold start", "Seconds for the first fit after installing", start["first fit"], high=15),
-        Claim("help", "Seconds for --help", start["--help"], high=0.5),
+        Claim("warm start", "A new process's fit of 50 x 100 over scikit-learn's (each the best of 3)", warm, high=2),
+        Claim("cold start", "Seconds for that fit with nothing compiled (one run)", start["first fit"], high=15),
+        Claim("help", "Seconds for --help (the best of 2)", start["--help"], high=0.5),
     ]
 
 

@@ -19,8 +19,8 @@ from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.tasks import problem_labels
 from sparsebench.harness.timing import pass_seconds, timed
 from sparsebench.problems.generator import make_problem
-from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import median
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.tools import select
 
 _SMALL, _LARGE = (200, 500), [(2000, 20_000), (80_000, 500), (8000, 5000)]
 _OTHERS = ("product", "mirror-hyperbolic", "mirror-euclidean", "boosting-l2", "lasso-ista", "lasso-fista", "sensing")
@@ -96,31 +96,36 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
-    steps, grown = rows[rows["part"] == "step"], rows[rows["part"] == "growth"]
-    large, small = steps[steps["large"].eq(True)], steps[steps["large"].eq(False)]
-    tenfold = median(grown, "seconds", "solver", n_features=200_000) / median(
-        grown, "seconds", "solver", n_features=20_000
-    )
-    claims = [
-        Claim("step", "A dense step costs about one product X @ w (worst ratio)", large["passes"].max(), high=1.3),
-        Claim(
-            "others",
-            "So does that of any first-order method",
-            median(rows, "passes", "solver", part="other").max(),
-            high=1.5,
+    steps, grown = select(rows, part="step"), select(rows, part="growth")
+    large, small = select(steps, large=True), select(steps, large=False)
+    narrow, wide = (select(grown, n_features=d).set_index("solver") for d in (20_000, 200_000))
+    others, gain = select(rows, part="other")["passes"], "two_thread_speedup"
+    step_claims = [every("step", "A large dense step costs about one product X @ w (ratio)", large["passes"], high=1.3)]
+    growth_claims = [
+        every("memory", "A fit holds at most one copy of X, beside its vectors (peak)", grown["copies"], high=1.05),
+        every(
+            "columns",
+            "10 times the columns take at most 12 times as long",
+            wide["seconds"] / narrow["seconds"],
+            high=12,
         ),
-        Claim("memory", "A fit holds at most one copy of X, beside its vectors", grown["copies"].max(), high=1.05),
-        Claim("columns", "10 times the columns take at most 12 times as long (worst)", tenfold.max(), high=12),
     ]
     if (psutil.cpu_count() or 1) > 1:
-        gain = "two_thread_speedup"
-        wide = grown.loc[grown["n_features"] == 200_000, gain].min()
-        claims += [
-            Claim("threads", "Two threads speed up a large dense step (least gain)", large[gain].min(), low=1.4),
-            Claim("small", "Threads do not slow a small one (least gain)", small[gain].min(), low=0.9),
-            Claim("wide threads", "Two threads speed up every wide fit (least gain)", wide, low=1),
+        step_claims += [
+            every("threads", "Two threads speed up a large dense step (gain)", large[gain], low=1.4),
+            every("small", "Two threads do not slow a step at 200 x 500 (gain)", small[gain], low=0.9),
         ]
-    return claims
+        growth_claims.append(
+            every("wide threads", "Two threads speed up a fit at d = 200,000 (gain)", wide[gain], low=1)
+        )
+    return [
+        *measured_on("The worst shape and precision, each at the best of three rounds; one seed", *step_claims),
+        *measured_on(
+            f"2500 x 10,000, steps 21 to 80; the worst of {len(_OTHERS)} methods, one seed",
+            every("others", "Another first-order step costs about one product X @ w (ratio)", others, high=1.5),
+        ),
+        *measured_on(f"n = 500, d = 20,000 and 200,000; the worst of {len(_GROWN)} solvers, one seed", *growth_claims),
+    ]
 
 
 STUDY = Study(

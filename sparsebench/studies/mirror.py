@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
+from sklearn.linear_model import Ridge
 
 from sparsebench.common import Array
 from sparsebench.estimators.mirror import MirrorDescent
@@ -9,9 +11,12 @@ from sparsebench.estimators.rademacher import offset_rademacher_complexity
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.hitting import FLAGS_OFF, literal, path_errors
 from sparsebench.harness.measure import Row
+from sparsebench.harness.metrics import squared_error
 from sparsebench.problems.generator import Problem, make_problem
-from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import curve, median
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.tools import curve, median, seed_count, select, successive_ratios
+
+_FLOW_STEPS = 100  # the fewest; at these, descent's spectral filter is within 0.003 of gradient flow's
 
 
 def _path(problem: Problem, mirror: str, gamma: float, step: float, steps: int) -> MirrorDescent:
@@ -19,20 +24,34 @@ def _path(problem: Problem, mirror: str, gamma: float, step: float, steps: int) 
     return model.fit(problem.X, problem.y)
 
 
+def _flow(X: Array, y: Array, time: float, top_eigenvalue: float) -> Array:
+    """Gradient descent to the time `2 * step_size * steps`, in steps too short to overshoot."""
+    steps = max(_FLOW_STEPS, int(np.ceil(time * top_eigenvalue)))
+    model = MirrorDescent("euclidean", step_size=time / (2 * steps), max_iter=steps, record_every=steps, **FLAGS_OFF)
+    return model.fit(X, y).coef_
+
+
 def ridge(d: int, correlation: float, seed: int) -> list[Row]:
-    """The exact risks of gradient flow at time 1 / penalty and of ridge, from their spectral filters."""
-    X = make_problem(100, d, 0, design="equicorrelated", correlation=correlation, random_state=seed).X
+    """The risks of `MirrorDescent("euclidean")` at time 1 / penalty and of scikit-learn's `Ridge`, with noise 1.
+
+    Both are linear in y and act on each left singular vector of X apart, so two fits give the exact risk: the
+    bias is that of a fit to the noiseless response, and the variance is the squared norm of a fit to the vectors' sum.
+    """
+    n, penalties = 100, np.geomspace(1e-3, 1e3, 25)
+    X = make_problem(n, d, 0, design="equicorrelated", correlation=correlation, random_state=seed).X
     truth = np.random.default_rng(seed).normal(0, d**-0.5, d)
-    _, singular, V = np.linalg.svd(X / 10, full_matrices=False)
-    s, b, penalties = singular**2, V @ truth, np.geomspace(1e-3, 1e3, 49)
+    vectors, singular_values, _ = linalg.svd(X, full_matrices=False)
+    responses, top_eigenvalue = (X @ truth, vectors.sum(axis=1)), singular_values[0] ** 2 / n
 
-    def risk(kept: Array) -> Array:
-        return truth @ truth - b @ b + ((1 - kept) ** 2 * b**2 + kept**2 / (100 * s)).sum(axis=1)
+    def risk(signal_fit: Array, noise_fit: Array) -> float:
+        return squared_error(signal_fit, truth) + noise_fit @ noise_fit
 
-    flow, penalised = risk(1 - np.exp(-s / penalties[:, None])), risk(s / (s + penalties[:, None]))
+    flow = np.array([risk(*(_flow(X, y, 1 / penalty, top_eigenvalue) for y in responses)) for penalty in penalties])
+    ridges = [Ridge(n * penalty, fit_intercept=False) for penalty in penalties]
+    penalised = np.array([risk(*model.fit(X, np.column_stack(responses)).coef_) for model in ridges])
     labels = {"case": f"d = {d}, correlation {correlation}", "seed": seed}
     rows = [{"part": "ridge", **labels, "ratio": (flow / penalised).max(), "minima": flow.min() / penalised.min()}]
-    for method, values in {"gradient flow": flow, "ridge": penalised}.items() if seed == 0 else ():
+    for method, values in {"gradient descent": flow, "ridge": penalised}.items() if seed == 0 else ():
         rows += curve(penalties, {"risk": values}, "penalty", part="risk", method=method, **labels)
     return rows
 
@@ -43,9 +62,11 @@ def offset(mirror: str, seed: int) -> list[Row]:
     model = _path(problem, mirror, 1e-6, 0.1 if mirror == "hyperbolic" else 0.01, 600)
     errors, divergence = path_errors(model, problem), model.bregman_path(problem.coef)
     offsets = model.offset_path(problem.X, problem.y, problem.coef)
-    stop, labels = int(np.argmax(offsets <= 0)), {"solver": f"mirror-{mirror}", "seed": seed}
-    row = {"ratio": errors[stop] / errors.min(), "lag": abs(stop - divergence.argmin()), "squared_error": errors.min()}
-    rows = [{"part": "offset", **labels, **row}]
+    labels, row = {"solver": f"mirror-{mirror}", "seed": seed}, {"squared_error": errors.min()}
+    if (offsets <= 0).any():
+        stop = np.argmax(offsets <= 0)
+        row |= {"ratio": errors[stop] / errors.min(), "lag": abs(stop - divergence.argmin())}
+    rows = [{"part": "offset", **labels, "ratio": np.nan, "lag": np.nan, **row}]
     series = {"squared error": errors, "offset": offsets, "divergence over its start": divergence / divergence[0]}
     for name, values in series.items() if seed == 0 else ():
         rows += curve(range(0, 601, 5), {"value": values[::5]}, "n_iter", part="curves", quantity=name, **labels)
@@ -65,8 +86,8 @@ def slow_rate(n: int, seed: int) -> list[Row]:
     problem = make_problem(n, 500, 5, design="rademacher", signs="positive", random_state=seed)
     eps = 5 * (np.log(500) / n) ** 0.5
     model = _path(problem, "hyperbolic", 1e-6, 0.05, 300)
-    stop = np.argmax(model.offset_path(problem.X, problem.y, problem.coef) <= eps)
-    error = np.mean((problem.X @ (model.coef_path_[stop] - problem.coef)) ** 2)
+    reached = model.offset_path(problem.X, problem.y, problem.coef) <= eps
+    error = np.mean((problem.X @ (model.coef_path_[reached.argmax()] - problem.coef)) ** 2) if reached.any() else np.nan
     return [{"part": "rate", "n_samples": n, "seed": seed, "ratio": error / eps}]
 
 
@@ -90,37 +111,47 @@ def _cells(full: bool) -> list[Cell]:
 
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
-    risk, minima = (median(rows, name, "case", part="ridge") for name in ("ratio", "minima"))
-    ratio, lag, error = (median(rows, name, "solver", part="offset") for name in ("ratio", "lag", "squared_error"))
-    gaps = median(rows, "gap", "step_size", part="limit").to_numpy()
-    falls, rate = gaps[1:] / gaps[:-1], median(rows, "ratio", "n_samples", part="rate").max()
+    ridges, stops = select(rows, part="ridge"), select(rows, part="offset")
+    ratio, error = (median(stops, name, "solver") for name in ("ratio", "squared_error"))
     maps = error["mirror-hyperbolic"] / error["mirror-euclidean"]
+    falls = successive_ratios(median(rows, "gap", "step_size", part="limit"))
     return [
-        Claim("C17 risk", "Gradient flow's risk stays near ridge's (largest ratio)", risk.max(), 1.1, 1.69),
-        Claim(
-            "C17 best",
-            "Their least risks are close (the ratio furthest from 1)",
-            max(minima, key=lambda r: abs(r - 1)),
-            0.9,
-            1.22,
+        *measured_on(
+            f"n = 100, exact risks at 25 penalties, 1e-3 to 1e3; the worst of 3 designs x {seed_count(ridges)} seeds",
+            every("C17 risk", "Gradient descent's risk stays near ridge's (largest ratio)", ridges["ratio"], 1.1, 1.69),
+            every("C17 best", "Gradient descent's least risk is near ridge's (ratio)", ridges["minima"], 0.9, 1.22),
         ),
-        Claim("C18 stop", "The offset stop is near the best (error ratio)", ratio.max(), high=1.25),
-        Claim("C18 divergence", "The divergence falls until that stop (steps apart)", lag.max(), high=2),
-        Claim("C18 map", "The mirror map matters (hyperbolic over Euclidean error)", maps, high=0.35),
-        Claim(
-            "C19",
-            "Hadamard descent tends to mirror descent (fall per decade of step)",
-            max(falls, key=lambda f: abs(f - 10)),
-            8,
-            12,
+        *measured_on(
+            f"200 x 100, 600 steps, both mirror maps, {seed_count(stops)} seeds",
+            every("C18 stop", "The offset stop's error is near the least (ratio, the worse median)", ratio, high=1.25),
+            every(
+                "C18 divergence", "The divergence falls until that stop (steps apart, worst run)", stops["lag"], high=2
+            ),
+            Claim("C18 map", "The mirror map matters (median least error, hyperbolic over Euclidean)", maps, high=0.35),
         ),
-        Claim("C20", "The offset stop has the slow l1 rate (error over its bound)", rate, high=1),
-        Claim(
-            "C26",
-            "The offset complexity of a linear class is rank / (c n)",
-            median(rows, "complexity", part="linear"),
-            0.19,
-            0.21,
+        *measured_on(
+            "100 x 200, steps 1e-2 to 1e-4, one seed",
+            every("C19", "Hadamard descent tends to mirror descent (the gap's fall per decade, worst)", falls, 8, 12),
+        ),
+        *measured_on(
+            f"d = 500, n = 100, 400 and 1600; the worst median of {seed_count(rows, part='rate')} seeds. A weak test: "
+            "an offset under eps nearly forces it, so it mainly shows that the stop is reached in 300 steps",
+            every(
+                "C20",
+                "The offset stop has the slow l1 rate (in-sample error over eps)",
+                median(rows, "ratio", "n_samples", part="rate"),
+                high=1,
+            ),
+        ),
+        *measured_on(
+            "200 x 20, c = 0.5; the mean of 2000 draws",
+            Claim(
+                "C26",
+                "The offset complexity of a linear class is rank / (c n)",
+                median(rows, "complexity", part="linear"),
+                0.19,
+                0.21,
+            ),
         ),
     ]
 
@@ -132,7 +163,7 @@ STUDY = Study(
     plots=[
         Plot(
             "ridge",
-            "Gradient flow stopped at time 1 / penalty has nearly the risk of ridge at that penalty.",
+            "Gradient descent stopped at time 1 / penalty has nearly the risk of ridge at that penalty.",
             *("line", "penalty", "risk", "method", "case", "part == 'risk'", "xy"),
         ),
         Plot(
@@ -151,6 +182,6 @@ STUDY = Study(
             *("line", "radius", "complexity", "part", "", "part == 'ball'", "x"),
         ),
     ],
-    method="The offset stop needs the true coefficients, so it is a diagnostic and not a usable rule. The ridge "
-    "risks are exact expectations over the noise.",
+    method="The offset stop needs the true coefficients, so it is a diagnostic and not a usable rule. The risks "
+    "of gradient descent and ridge come from their fits, and are exact expectations over the noise.",
 )

@@ -12,8 +12,8 @@ from sparsebench.harness.hitting import first_step, literal, path_errors
 from sparsebench.harness.measure import Row
 from sparsebench.harness.metrics import squared_error
 from sparsebench.problems.generator import make_problem
-from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import curve, holdout_descent, largest_rise, median, off_support
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.tools import curve, holdout_descent, median, off_support, seed_count, select, successive_ratios
 
 _ONES: dict[str, Any] = {"design": "rademacher", "signs": "positive"}
 
@@ -72,12 +72,13 @@ def noiseless(k: int, alpha: float, seed: int) -> list[Row]:
     X, y = problem.X, problem.y
     parts = linprog(np.ones(200), A_eq=np.hstack([X, -X]), b_eq=y).x
     least = parts[:100] - parts[100:]
-    steps, every = (60_000, 20) if k == 3 else (300_000, 1000)
-    model = literal(problem, "constant", steps, init_scale=alpha, step_size=0.02, store_path=True, record_every=every)
+    steps, gap = (60_000, 1) if k == 3 else (300_000, 10)
+    model = literal(problem, "constant", steps, init_scale=alpha, step_size=0.02, store_path=True, record_every=gap)
     norms = np.abs(model.fit(X, y).coef_path_).sum(axis=1)
     row = {
         "l1_excess": norms[-1] / np.abs(least).sum() - 1,
         "distance": np.linalg.norm(model.coef_ - least) / np.linalg.norm(least),
+        "loss": np.mean((X @ model.coef_ - y) ** 2),
         "fall": (np.maximum.accumulate(norms) - norms).max() / norms[-1],
     }
     return [{"part": "noiseless", "n_nonzero": k, "init_scale": alpha, "seed": seed, **row}]
@@ -89,13 +90,14 @@ def overfit(seed: int) -> list[Row]:
     model = literal(problem, "increasing", 5000, store_path=True, record_every=100).fit(problem.X, problem.y)
     errors = path_errors(model, problem)
     ratio = errors[-1] / squared_error(holdout_descent(problem).coef_, problem.coef)
-    return curve(model.path_iter_, {"squared_error": errors}, "n_iter", part="overfit", seed=seed, ratio=ratio)
+    rows = curve(model.path_iter_, {"squared_error": errors}, "n_iter", part="overfit", seed=seed)
+    return [*rows, {"part": "late", "seed": seed, "ratio": np.nan if model.diverged_ else ratio}]
 
 
 def _cells(full: bool) -> list[Cell]:
     seeds, d = range(30 if full else 10), 10_000 if full else 2000
     starts = [(100, 2000, a) for a in (1e-2, 1e-3, 1e-4, 1e-12)] + [(500, d, a) for a in (1e-2, 1e-4, 1e-8, 1e-12)]
-    limits = [(15, a) for a in (1e-1, 1e-2, 1e-4, 1e-8)] + [(3, 1e-8)]
+    limits = [(k, a) for k in (15, 3) for a in (1e-1, 1e-2, 1e-4, 1e-8)]
     return [
         cell(beside_lasso),
         *(cell(one_by_one, schedule=name, d=d, seed=s) for name in ("constant", "increasing") for s in seeds),
@@ -105,34 +107,95 @@ def _cells(full: bool) -> list[Cell]:
     ]
 
 
+def _order_claims(rows: pd.DataFrame) -> list[Claim]:
+    slow, fast = (median(rows, "n_iter", "rank", solver=f"hadamard-{s}") for s in ("constant", "increasing"))
+    steps = rows.pivot(index=["solver", "seed"], columns="rank", values="n_iter")
+    in_order = (np.diff(steps) > 0).all(axis=1)
+    return measured_on(
+        f"Coefficients 64, 32, ..., 1 at n = 250, timed to half their size; {seed_count(rows)} seeds",
+        Claim("C9 order", "They are fitted from largest to smallest (share of runs)", in_order.mean(), 1, 1),
+        Claim(
+            "C9 constant",
+            "With constant steps each takes twice as long (mean factor in the median steps)",
+            (slow[7] / slow[1]) ** (1 / 6),
+            1.75,
+            2.15,
+        ),
+        Claim(
+            "C9 increasing",
+            "With increasing steps the last four take one phase each (mean gap in the median steps)",
+            (fast[7] - fast[3]) / 4,
+            230,
+            330,
+        ),
+    )
+
+
+def _start_claims(rows: pd.DataFrame) -> list[Claim]:
+    few, many = select(rows, n_samples=100), select(rows, n_samples=500)
+    error, steps = median(few, "squared_error", "init_scale")[::-1], median(many, "n_iter", "init_scale")
+    return measured_on(
+        f"Five ones, noise 0.5, constant steps, alpha from 1e-2 to 1e-12; {seed_count(rows)} seeds",
+        every(
+            "C10 falls",
+            "A smaller start gives a smaller least error at n = 100 (largest ratio of successive medians)",
+            successive_ratios(error),
+            high=1,
+        ),
+        Claim("C10 gain", "That median error at alpha = 1e-2 over that at 1e-12", error[1e-2] / error[1e-12], low=10),
+        Claim(
+            "C10 time", "Median steps added per decade of alpha at n = 500", (steps[1e-12] - steps[1e-2]) / 10, 11, 16
+        ),
+        every(
+            "C10 support",
+            "Once the support is fitted, other entries are under sqrt(alpha) at n = 500 (ratio, worst run)",
+            many["leak"],
+            high=1,
+        ),
+        Claim(
+            "C10 small n",
+            "They also are at n = 100 and alpha = 1e-12 (median ratio)",
+            median(few, "leak", init_scale=1e-12),
+            low=1,
+            refutes=True,
+        ),
+    )
+
+
+def _limit_claims(rows: pd.DataFrame) -> list[Claim]:
+    # A run that stops short of the interpolants can have any norm.
+    interpolants = rows.assign(l1_excess=rows["l1_excess"].where(rows["loss"] < 1e-12))
+    excess = median(interpolants, "l1_excess", "init_scale", n_nonzero=15)[::-1]
+    return measured_on(
+        f"30 x 100 without noise, alpha from 1e-1 to 1e-8; {seed_count(rows)} seeds",
+        every(
+            "C11 falls",
+            "With 15 ones the limit nears the least l1 norm as alpha falls (worst ratio of successive medians)",
+            successive_ratios(excess),
+            high=1,
+        ),
+        Claim("C11 excess", "Its median relative excess of l1 norm at alpha = 1e-8", excess[1e-8], high=0.006),
+        Claim(
+            "C11 distance",
+            "With 3 ones, the median relative distance from that minimiser after 60,000 steps at alpha = 1e-8",
+            median(rows, "distance", n_nonzero=3, init_scale=1e-8),
+            high=5e-3,
+        ),
+        every("C11 growth", "The l1 norm nearly grows throughout (relative fall, worst run)", rows["fall"], high=0.08),
+    )
+
+
 def _claims(rows: pd.DataFrame) -> list[Claim]:
-    order = rows[rows["part"] == "order"]
-    slow, fast = (median(order, "n_iter", "rank", solver=f"hadamard-{s}") for s in ("constant", "increasing"))
-    sorted_runs = order.groupby(["solver", "seed"])["n_iter"].agg(lambda steps: steps.is_monotonic_increasing)
-    error = median(rows, "squared_error", "init_scale", part="start", n_samples=100)[::-1]
-    steps = median(rows, "n_iter", "init_scale", part="start", n_samples=500)
-    leak = median(rows, "leak", "init_scale", part="start", n_samples=500).max(skipna=False)
-    small = rows.query("part == 'start' and n_samples == 100 and init_scale == 1e-12")["leak"].median()
-    excess = median(rows, "l1_excess", "init_scale", part="noiseless", n_nonzero=15)[::-1]
-    distance, fall = (median(rows, name, part="noiseless", n_nonzero=3) for name in ("distance", "fall"))
+    late = select(rows, part="late")
+    statement = "Noise needs early stopping (error after 5000 steps over that at the holdout stop)"
     return [
-        Claim("C9 order", "Coefficients are fitted from largest to smallest (share of runs)", sorted_runs.mean(), 1, 1),
-        Claim(
-            "C9 constant", "With constant steps each takes twice as long", (slow[7] / slow[1]) ** (1 / 6), 1.75, 2.15
+        *_order_claims(select(rows, part="order")),
+        *_start_claims(select(rows, part="start")),
+        *_limit_claims(select(rows, part="noiseless")),
+        *measured_on(
+            f"200 x 400, five twos, noise 2; the median of {seed_count(late)} seeds",
+            Claim("C12", statement, median(late, "ratio"), low=8),
         ),
-        Claim("C9 increasing", "With increasing steps each takes one phase", (fast[7] - fast[3]) / 4, 230, 330),
-        Claim("C10 falls", "A smaller start gives a smaller error (largest ratio)", largest_rise(error), high=1),
-        Claim("C10 gain", "The error at alpha = 1e-2 over that at 1e-12", error.iloc[0] / error.iloc[-1], low=10),
-        Claim("C10 time", "Steps added per decade of alpha", (steps[1e-12] - steps[1e-2]) / 10, 11, 16),
-        Claim("C10 support", "Entries off the support stay under sqrt(alpha) at n = 500 (ratio)", leak, high=1),
-        Claim("C10 small n", "They also do at n = 100 (ratio)", small, low=1, refutes=True),
-        Claim(
-            "C11 falls", "Without noise the limit nears the least l1 norm as alpha falls", largest_rise(excess), high=1
-        ),
-        Claim("C11 excess", "Its excess l1 norm at alpha = 1e-8", excess.iloc[-1], high=0.006),
-        Claim("C11 distance", "Its distance from that minimiser, with 3 non-zeros", distance, high=5e-3),
-        Claim("C11 growth", "The l1 norm nearly grows throughout (largest fall)", fall, high=0.08),
-        Claim("C12", "Noise needs early stopping (error ratio)", median(rows, "ratio", part="overfit"), low=8),
     ]
 
 
@@ -168,5 +231,5 @@ STUDY = Study(
             *("line", "n_iter", "squared_error", "part", "", "part == 'overfit'", "y"),
         ),
     ],
-    method="The talk's recursion with no guard. Claims apply to medians over seeds.",
+    method="The talk's recursion with no guard.",
 )

@@ -20,8 +20,8 @@ from sparsebench.harness.timing import timed
 from sparsebench.kernels.balls import exponentiated_ball
 from sparsebench.problems.generator import make_problem
 from sparsebench.studies.streams import mean, paper_problem, scores
-from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import exponent
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.tools import exponent, seed_count, select
 
 _PLAIN: dict[str, Any] = {"fit_intercept": False}
 
@@ -63,7 +63,11 @@ def procedure(n: int, seed: int) -> list[Row]:
 def main(solver: str, seed: int) -> list[Row]:
     """One method on the main problem."""
     problem = paper_problem(seed, 2000)
-    others = {"seqsew theory": SeqSEW("theory", bound=np.abs(problem.y).max(), n_sweeps=500, **_PLAIN)}
+    others = {
+        "lasso-cv": OurLassoCV(**_PLAIN),
+        "seqsew": SeqSEW(noise=0.1, n_sweeps=500, **_PLAIN),
+        "seqsew theory": SeqSEW("theory", bound=np.abs(problem.y).max(), n_sweeps=500, **_PLAIN),
+    }
     model = (_procedures() | others)[solver].fit(problem.X, problem.y)
     return [{"part": "main", "solver": solver, "seed": seed, "n_samples": 2000, **scores(model, problem)}]
 
@@ -123,22 +127,22 @@ def seqsew_regret() -> list[Row]:
 
 
 def eg_regret(rate: str, d: int) -> list[Row]:
-    """The worst regret of EG+- over its bound, on 400 random or adversarial gradients in [-1, 1]."""
-    rng, log, worst = np.random.default_rng(d), np.log(2 * d), 0.0
-    for sequence in range(10):
+    """The worst regret of EG+- over its bound, on 30 sequences of 400 gradients in [-1, 1], one adversarial."""
+    rng, log, ratios = np.random.default_rng(d), np.log(2 * d), []
+    for sequence in range(30):
         ball, u = exponentiated_ball(d, rate, bound=1, kappa=1, horizon=400), np.zeros(d)
-        total, paid, squares, drift = np.zeros(d), 0.0, 0.0, rng.uniform(-1, 1, d) * sequence / 10
+        total, paid, squares, drift = np.zeros(d), 0.0, 0.0, rng.uniform(-1, 1, d) * sequence / 30
         for _ in range(400):
             g = np.clip(drift + rng.uniform(-1, 1, d), -1, 1) if sequence else np.where(u >= 0, 1.0, -1.0)
             total, paid, squares = total + g, paid + float(g @ u), squares + np.abs(g).max() ** 2
             u *= ball.learn(g, 1.0, np.abs(g).max(), u)
         bounds = [np.sqrt(800 * log), 3.42 * np.sqrt(800 * log), 2 * np.sqrt(log * squares) + np.sqrt(log)]
-        worst = max(worst, (paid + np.abs(total).max()) / bounds[ball.rate])
-    return [{"part": "regret", "solver": f"eg {rate}", "n_features": d, "ratio": worst}]
+        ratios.append((paid + np.abs(total).max()) / bounds[ball.rate])
+    return [{"part": "regret", "solver": f"eg {rate}", "n_features": d, "ratio": np.max(ratios)}]
 
 
 def _cells(full: bool) -> list[Cell]:
-    runs = {"sklearn-lasso-cv": 30 if full else 10, "screening": 15, "seqsew": 3, "seqsew theory": 3}
+    runs = {"lasso-cv": 30, "saew": 30, "screening": 15, "seqsew": 3, "seqsew theory": 3}
     return [
         *(cell(procedure, n=n, seed=s) for n in (2000, 6000, 18_000) for s in range(10 if full else 3)),
         *(cell(main, solver=solver, seed=s) for solver, count in runs.items() for s in range(count)),
@@ -166,31 +170,65 @@ def _table(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
     error, small, large = mean(rows, "main"), mean(rows, "screening 100", "risk"), mean(rows, "screening 200", "risk")
-    worst = rows.groupby("part")[["gap", "ratio"]].max()
+    regret, sampled, seqsew = (select(rows, part=part) for part in ("regret", "sampler", "seqsew"))
+
+    def means(shape: str, **equal: Any) -> str:
+        return f"{shape}; means of {seed_count(rows, **equal)} seeds"
+
     return [
-        Claim("3", "The batch Lasso is better than SAEW (its log error)", error["sklearn-lasso-cv"], -9.2, -8.4),
-        Claim("15", "EG+- meets its three regret bounds (worst ratio)", worst.loc["regret", "ratio"], high=1),
-        Claim("16 main", "Exponential screening nears the oracle (log error)", error["screening"], high=-10),
-        Claim("16 small", "Its risk at 100 x 200", small["screening"], high=0.2),
-        Claim("16 lasso", "That over the cross-validated Lasso's", small["screening"] / small["lasso-cv"], high=0.5),
-        Claim("16 large", "Its risk at 200 x 500", large["screening"], high=0.45),
-        Claim("16 sampler", "Metropolis equals enumeration (largest gap)", worst.loc["sampler", "gap"], high=0.01),
-        Claim("17 regret", "SeqSEW meets its regret bound (ratio)", worst.loc["seqsew", "ratio"], high=1),
-        Claim("17 sampler", "Metropolis equals quadrature (gap)", worst.loc["seqsew", "gap"], high=0.02),
-        Claim(
-            "27",
-            "The calibrated mixture is near its best expert (gap in log risk)",
-            mean(rows, "calibration", "gap").max(),
-            high=0.4,
+        *measured_on(
+            means("2000 x 500", part="main", solver="lasso-cv"),
+            Claim("3", "The log error of the batch Lasso, our five-fold LassoCV", error["lasso-cv"], -9.2, -8.4),
+            Claim("3 SAEW", "It is better than tuned SAEW (gap in log error)", error["saew"] - error["lasso-cv"], 0),
         ),
-        Claim(
-            "28 theory",
-            "SeqSEW is accurate at the theory's rate (log error)",
-            error["seqsew theory"],
-            -2.5,
-            refutes=True,
+        *measured_on(
+            "d = 1, 2 and 20; 30 sequences of 400 gradients for each rate",
+            every("15", "EG+- meets its three regret bounds (worst ratio)", regret["ratio"], high=1),
         ),
-        Claim("28 tuned", "It is accurate when tuned to the noise", error["seqsew"], high=-9),
+        *measured_on(
+            means("2000 x 500", part="main", solver="screening"),
+            Claim("16 main", "Screening, told the noise, nears the oracle (log error)", error["screening"], high=-10),
+        ),
+        *measured_on(
+            means("100 x 200, ten ones", part="screening 100"),
+            Claim("16 small", "Screening's in-sample risk", small["screening"], high=0.2),
+            Claim("16 lasso", "That risk over our LassoCV's", small["screening"] / small["lasso-cv"], high=0.5),
+        ),
+        *measured_on(
+            means("200 x 500, 20 ones", part="screening 200"),
+            Claim("16 large", "Screening's in-sample risk", large["screening"], high=0.45),
+        ),
+        *measured_on(
+            f"50 x 10, 200,000 steps; the worst of {seed_count(sampled)} seeds",
+            every("16 sampler", "Screening by Metropolis equals enumeration (largest gap)", sampled["gap"], high=0.01),
+        ),
+        *measured_on(
+            "1000 x 2, one seed",
+            every("17 regret", "SeqSEW meets its regret bound (ratio)", seqsew["ratio"], high=1),
+            every(
+                "17 sampler", "20,000 sweeps equal quadrature (gap in the last prediction)", seqsew["gap"], high=0.02
+            ),
+        ),
+        *measured_on(
+            means("2000 x 500, 19 experts", part="calibration"),
+            every(
+                "27",
+                "The calibrated mixture is near its best expert (gap in log risk, the worse of its last two blocks)",
+                mean(rows, "calibration", "gap"),
+                high=0.4,
+            ),
+        ),
+        *measured_on(
+            means("2000 x 500, 500 sweeps", part="main", solver="seqsew"),
+            Claim(
+                "28 theory",
+                "SeqSEW is accurate at the theory's rate (log error)",
+                error["seqsew theory"],
+                -2.5,
+                refutes=True,
+            ),
+            Claim("28 tuned", "SeqSEW is accurate when tuned to the noise (log error)", error["seqsew"], high=-9),
+        ),
     ]
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.studies.streams import LONG, follow, mean, slopes
-from sparsebench.studies.study import Claim, Plot, Study
+from sparsebench.studies.study import Claim, Plot, Study, measured_on
+from sparsebench.studies.tools import seed_count
 
 _LOSS = {"loss": "pinball", "quantile": 0.8, "fit_intercept": True}
 _RADIUS = 1.084  # the intercept, 0.084, is inside the ball
@@ -29,7 +30,7 @@ def _cells(full: bool) -> list[Cell]:
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
     early, late, rate = mean(rows, "d = 500"), mean(rows, "d = 100"), slopes(rows, "d = 100")
-    risk, claims = mean(rows, "d = 100", "cumulative_risk"), []
+    risk, wide, narrow = mean(rows, "d = 100", "cumulative_risk"), [], []
     bands = {
         "saew": ((-6.6, -5.95), (-np.inf, -0.85), (55, 78)),
         "boa": ((-5.9, -5.45), (-0.75, np.inf), (135, 170)),
@@ -37,15 +38,27 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     }
     for solver, (error, step, total) in bands.items():
         name = solver.upper()
-        claims += [
-            Claim(f"9 {name}", f"The order is the same for quantiles: {name}'s log error", early[solver], *error),
-            Claim(f"10 {name} slope", f"{name}'s error falls like 1 / n", rate.loc[solver, "error"], -1.5, -0.85),
-            Claim(f"10 {name} error", f"{name}'s log error at 100,000 rows", late[solver], -10.9, -9.9),
-            Claim(f"11 {name} step", f"Only SAEW's plays have slope -1: {name}'s", rate.loc[solver, "step"], *step),
-            Claim(f"11 {name} risk", f"{name}'s cumulative risk at 100,000 rows", risk[solver], *total),
+        wide.append(
+            Claim(f"9 {name}", f"The order is the same for quantiles: {name}'s log error", early[solver], *error)
+        )
+        narrow += [
+            Claim(
+                f"10 {name} slope", f"{name}'s error falls like 1 / n (slope)", rate.loc[solver, "error"], -1.5, -0.85
+            ),
+            Claim(f"10 {name} error", f"{name}'s log error at the end", late[solver], -10.9, -9.9),
+            Claim(
+                f"11 {name} step", f"Only SAEW's plays have risk of slope -1: {name}'s", rate.loc[solver, "step"], *step
+            ),
+            Claim(f"11 {name} risk", f"{name}'s cumulative risk at the end", risk[solver], *total),
         ]
-    statement = "RDA's cumulative risk is far above SAEW's, however it is tuned"
-    return [*claims, Claim("24", statement, risk["rda tuned for risk"], high=75, refutes=True)]
+    statement = "RDA's cumulative risk is far above SAEW's, however it is tuned (RDA's at gamma = 10, rho = 0.1)"
+    narrow.append(Claim("24", statement, risk["rda tuned for risk"], high=75, refutes=True))
+    return [
+        *measured_on(f"2000 x 500; means of {seed_count(rows, part='d = 500')} seeds", *wide),
+        *measured_on(
+            f"100,000 x 100; means of {seed_count(rows, part='d = 100')} seeds, slopes from row 10,000 on", *narrow
+        ),
+    ]
 
 
 STUDY = Study(

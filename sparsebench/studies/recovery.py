@@ -8,8 +8,8 @@ import pandas as pd
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row
 from sparsebench.problems.generator import make_problem
-from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import DESCENT, LASSO, ORACLE, descent_against_lasso, error_ratio, median
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.tools import DESCENT, LASSO, ORACLE, descent_against_lasso, error_ratio, median, seed_count
 
 
 def one(part: str, shape: tuple[int, int, int], seed: int, level: float = 0.0, **options: Any) -> list[Row]:
@@ -49,19 +49,46 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     descent, lasso = (median(rows, "squared_error", "n_features", part="dimension", solver=s) for s in (DESCENT, LASSO))
     to_oracle, to_lasso = (error_ratio(rows, over, "level", part="signal") for over in (ORACLE, LASSO))
     reference = {over: error_ratio(rows, over, part="reference") for over in (LASSO, ORACLE)}
-    linear = error_ratio(rows, LASSO, "n_nonzero", part="linear").max()
+    linear = error_ratio(rows, LASSO, "n_nonzero", part="linear")
     leak = median(rows, "off_support", part="linear", solver=DESCENT)
+
+    def medians(part: str) -> str:
+        return f"medians of {seed_count(rows, part=part)} seeds"
+
     return [
-        Claim("C6 lasso", "Descent beats the best Lasso (error ratio)", reference[LASSO], high=0.25),
-        Claim("C6 oracle", "It is near least squares on the true support (ratio)", reference[ORACLE], high=2),
-        Claim("C7 descent", "Its error is free of d (d = 8000 over 500)", descent[8000] / descent[500], 0.7, 1.5),
-        Claim("C7 lasso", "The Lasso's is not (same ratio)", lasso[8000] / lasso[500], low=1.8),
-        Claim("C8 below", "At half of twice the noise floor it is far from the oracle", to_oracle[0.5], low=4),
-        Claim("C8 above", "From twice the floor on it is near the oracle (worst)", to_oracle.loc[1:].max(), high=1.7),
-        Claim("C8 lasso below", "Below the transition it is no better than the Lasso", to_lasso.loc[:0.5].min(), 0.7),
-        Claim("C8 lasso above", "Above it, it is much better (worst ratio)", to_lasso.loc[1:].max(), high=0.4),
-        Claim("C13", "n = 3 k ln(d / k) is enough to beat the Lasso (worst ratio)", linear, high=0.5),
-        Claim("C13 support", "At that n, entries off the support stay under sqrt(alpha)", leak, 1e-6, refutes=True),
+        *measured_on(
+            f"500 x 10,000, 25 ones; {medians('reference')}",
+            Claim("C6 lasso", "Descent beats the best Lasso (error ratio)", reference[LASSO], high=0.25),
+            Claim("C6 oracle", "It is near least squares on the true support (error ratio)", reference[ORACLE], high=2),
+        ),
+        *measured_on(
+            f"n = 500, 25 ones; {medians('dimension')}",
+            Claim("C7 descent", "Its error is free of d (d = 8000 over 500)", descent[8000] / descent[500], 0.7, 1.5),
+            Claim("C7 lasso", "The best Lasso's is not (d = 8000 over 500)", lasso[8000] / lasso[500], low=1.8),
+        ),
+        *measured_on(
+            f"500 x 2000, ten coefficients of f times twice the noise floor; {medians('signal')}",
+            Claim("C8 below", "At f = 0.5 descent is far from the oracle (error ratio)", to_oracle[0.5], low=4),
+            every("C8 above", "At f = 1 and 2 it is near the oracle (the worse ratio)", to_oracle[[1, 2]], high=1.7),
+            every(
+                "C8 lasso below",
+                "At f = 0.25 and 0.5 it is little or no better than the best Lasso (the lesser ratio)",
+                to_lasso[[0.25, 0.5]],
+                low=0.7,
+            ),
+            every("C8 lasso above", "At f = 1 and 2 it is much better (the worse ratio)", to_lasso[[1, 2]], high=0.4),
+        ),
+        *measured_on(
+            f"d = 2000, k = 10 to 80 ones; {medians('linear')}",
+            every("C13", "n = 3 k ln(d / k) is enough to beat the best Lasso (error ratio, worst k)", linear, high=0.5),
+            Claim(
+                "C13 support",
+                "At that n, entries off the support stay under sqrt(alpha) (the largest at the stop, all k pooled)",
+                leak,
+                low=1e-6,
+                refutes=True,
+            ),
+        ),
     ]
 
 

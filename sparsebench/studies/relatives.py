@@ -14,8 +14,16 @@ from sparsebench.harness.measure import Row
 from sparsebench.harness.metrics import squared_error
 from sparsebench.problems.generator import Problem, make_problem
 from sparsebench.problems.matrices import make_matrix_problem
-from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import curve, holdout_descent, largest_rise, median, with_extra_rows
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.tools import (
+    curve,
+    holdout_descent,
+    median,
+    seed_count,
+    select,
+    successive_ratios,
+    with_extra_rows,
+)
 
 
 def _five_ones() -> Problem:
@@ -25,8 +33,11 @@ def _five_ones() -> Problem:
 def proximal(n: int, seed: int) -> list[Row]:
     """Steps to 4 times the minimax error, on the scaling study's signal."""
     problem = make_problem(n, 1000, 5, design="rademacher", signal="spike", amplitude=16, random_state=seed)
-    labels = {"part": "proximal", "n_samples": n, "seed": seed}
-    return [labels | {"solver": s, "n_iter": time_to_target(problem, s).n_iter} for s in ("lasso-ista", "lasso-fista")]
+    labels, rows = {"part": "proximal", "n_samples": n, "seed": seed}, []
+    for solver in ("lasso-ista", "lasso-fista"):
+        steps = time_to_target(problem, solver).n_iter
+        rows.append(labels | {"solver": solver, "n_iter": steps, "reached": int(not np.isnan(steps))})
+    return rows
 
 
 def product(seed: int) -> list[Row]:
@@ -79,14 +90,14 @@ def stagewise(eps: float) -> list[Row]:
     """Forward stagewise against the Lasso at equal l1 norm, up to 4."""
     problem = _five_ones()
     X, y = problem.X / np.sqrt(np.mean(problem.X**2, axis=0)), problem.y
-    path = (
-        Boosting("stagewise", eps, max_iter=round(4 / eps), store_path=True, record_every=1, **FLAGS_OFF)
-        .fit(X, y)
-        .coef_path_
-    )
-    knots, norms = lars_path(X, y, method="lasso", max_iter=30)[2], np.abs(path).sum(axis=1)
+    model = Boosting("stagewise", eps, max_iter=round(5 / eps), store_path=True, record_every=1, **FLAGS_OFF).fit(X, y)
+    norms = np.abs(model.coef_path_).sum(axis=1)
+    within = norms < 4 + eps / 2
+    path, norms = model.coef_path_[within], norms[within]
+    knots = lars_path(X, y, method="lasso", max_iter=30)[2]
     lasso = np.array([np.interp(norms, np.abs(knots).sum(axis=0), coefficient) for coefficient in knots]).T
-    rows = [{"part": "stagewise", "step_size": eps, "gap": np.abs(path - lasso).max() / eps}]
+    gap = np.nan if within.all() else np.abs(path - lasso).max() / eps  # a path that stalls has nothing to compare
+    rows = [{"part": "stagewise", "step_size": eps, "gap": gap}]
     for method, values in {"stagewise": path, "Lasso": lasso}.items() if eps == 0.1 else ():
         for j in problem.support:
             rows += curve(norms, {"coefficient": values[:, j]}, "l1_norm", part="steps", method=method, coordinate=j)
@@ -98,49 +109,97 @@ def low_rank(alpha: float, seed: int) -> list[Row]:
     X, y, truth = make_matrix_problem(300, 30, 2, random_state=seed)
     model = MatrixSensing(alpha, 0.02, max_iter=1000, early_stopping=False, store_path=True, record_every=25).fit(X, y)
     errors = np.linalg.norm(model.coef_path_ - truth, axis=(1, 2)) / np.linalg.norm(truth)
-    return curve(model.path_iter_, {"relative_error": errors}, "n_iter", part="low rank", init_scale=alpha, seed=seed)
+    rows = curve(model.path_iter_, {"relative_error": errors}, "n_iter", part="low rank", init_scale=alpha, seed=seed)
+    error = np.nan if model.diverged_ else errors[-1]
+    return [*rows, {"part": "low rank, end", "init_scale": alpha, "seed": seed, "relative_error": error}]
 
 
 def _cells(full: bool) -> list[Cell]:
     few, many = range(30 if full else 5), range(30 if full else 10)
     return [
-        *(cell(proximal, n=n, seed=s) for n in (250, 1000, 4000, 16_000)[: 3 + full] for s in range(5)),
+        *(cell(proximal, n=n, seed=s) for n in (250, 1000, 4000, 16_000) for s in range(5)),
         *(cell(product, seed=s) for s in many),
-        *(cell(folds, seed=s) for s in range(30)),  # the error of four coefficients is too noisy for fewer
+        *(cell(folds, seed=s) for s in many),
         cell(agreement),
         *(cell(stagewise, eps=eps) for eps in (0.1, 0.01, 0.001)),
         *(cell(low_rank, alpha=alpha, seed=s) for alpha in (1, 0.1, 1e-3) for s in few),
     ]
 
 
-def _claims(rows: pd.DataFrame) -> list[Claim]:
-    steps = rows.fillna({"n_iter": np.inf})  # on some seeds the Lasso's own error is over the target
+def _proximal_claims(rows: pd.DataFrame) -> list[Claim]:
+    steps = rows.assign(n_iter=rows["n_iter"].mask(rows["reached"] == 0, np.inf))
     ista, fista = (median(steps, "n_iter", "n_samples", solver=f"lasso-{name}") for name in ("ista", "fista"))
-    error, stops = median(rows, "squared_error", "solver", part="product"), median(rows, "squared_error", "stop")
-    gaps = median(rows, "gap", "method", part="agreement")
-    rank = median(rows, "relative_error", "init_scale", part="low rank", n_iter=1000)[::-1]
-    worst = rows.groupby("part")["gap"].max()
-    return [
-        Claim(
+    return measured_on(
+        f"Steps to 4 times the minimax error, d = 1000, n = 250 to 16,000; medians of {seed_count(rows)} seeds, "
+        "in which a run that never gets there counts as endless",
+        every(
             "C5 flat",
-            "Proximal steps do not grow with n (largest ratio)",
-            max(map(largest_rise, (ista, fista))),
+            "ISTA's and FISTA's steps do not grow with n (largest ratio to the n before)",
+            [successive_ratios(ista), successive_ratios(fista)],
             high=1,
         ),
-        Claim("C5 ISTA", "ISTA needs few of them (the most)", ista.max(skipna=False), high=150),
-        Claim(
-            "C21 error", "a*b matches u*u - v*v (error ratio)", error["product"] / error["hadamard-constant"], 0.6, 1.6
+        every("C5 ISTA", "ISTA needs few steps (at the worst n)", ista, high=150),
+    )
+
+
+def _claims(rows: pd.DataFrame) -> list[Claim]:
+    products, ends = select(rows, part="product"), select(rows, part="low rank, end")
+    error, stops = median(products, "squared_error", "solver"), median(rows, "squared_error", "stop")
+    gaps, rank = median(rows, "gap", "method", part="agreement"), median(ends, "relative_error", "init_scale")[::-1]
+    return [
+        *_proximal_claims(select(rows, part="proximal")),
+        *measured_on(
+            f"200 x 500, four non-zeros, {seed_count(products)} seeds",
+            Claim(
+                "C21 error",
+                "a*b matches u*u - v*v at their holdout stops (ratio of median errors)",
+                error["product"] / error["hadamard-constant"],
+                0.6,
+                1.6,
+            ),
+            every(
+                "C21 path",
+                "From matched starts, HadamardGD is descent on a*b (largest gap after 300 steps, worst run)",
+                products["gap"],
+                high=1e-10,
+            ),
         ),
-        Claim("C21 path", "From matched starts they are one algorithm (largest gap)", worst["product"], high=1e-10),
-        Claim(
-            "C22", "Five-fold stopping is near the oracle's (error ratio)", stops["5-fold"] / stops["oracle"], high=3
+        *measured_on(
+            f"100 x 200, four ones, {seed_count(rows, part='folds')} seeds",
+            Claim(
+                "C22",
+                "Five-fold stopping is near the best of 1500 steps (ratio of median errors)",
+                stops["5-fold"] / stops["oracle"],
+                high=3,
+            ),
         ),
-        Claim("C23", "The Lasso solvers agree (largest difference)", gaps.drop("hoff").max(), high=1e-6),
-        Claim("C23 Hoff", "So does Hoff's", gaps["hoff"], high=1e-3),
-        Claim("C24", "Forward stagewise follows the Lasso (largest gap, in steps)", worst["stagewise"], high=2),
-        Claim("C25 falls", "A smaller start finds low rank better (largest ratio)", largest_rise(rank), high=1),
-        Claim("C25 small", "The relative error from a start of 1e-3", rank[1e-3], high=0.02),
-        Claim("C25 large", "The relative error from a start of 1", rank[1], low=0.4),
+        *measured_on(
+            "100 x 200, five ones, one seed",
+            every(
+                "C23",
+                "Coordinate descent, ISTA and FISTA agree with LARS at a gap of 1e-8 (largest difference)",
+                gaps[["cd", "ista", "fista"]],
+                high=1e-6,
+            ),
+            Claim("C23 Hoff", "Hoff's solver agrees with LARS (largest difference)", gaps["hoff"], high=1e-3),
+            every(
+                "C24",
+                "Forward stagewise follows the Lasso to an l1 norm of 4 (largest gap over the step, 0.1 to 0.001)",
+                select(rows, part="stagewise")["gap"],
+                high=2,
+            ),
+        ),
+        *measured_on(
+            f"Rank 2, 30 x 30, 300 measurements, 1000 steps; medians of {seed_count(ends)} seeds",
+            every(
+                "C25 falls",
+                "A smaller start finds low rank better (largest ratio of successive errors)",
+                successive_ratios(rank),
+                high=1,
+            ),
+            Claim("C25 small", "The relative error from a start of 1e-3", rank[1e-3], high=0.02),
+            Claim("C25 large", "The relative error from a start of 1", rank[1], low=0.4),
+        ),
     ]
 
 
@@ -166,5 +225,5 @@ STUDY = Study(
             *("line", "n_iter", "relative_error", "init_scale", "", "part == 'low rank'", "y"),
         ),
     ],
-    "Claims apply to medians over seeds. The gap in the table is the largest difference from the LARS solution.",
+    "The gap in the table is the largest difference from the LARS solution.",
 )

@@ -13,8 +13,8 @@ from sparsebench.harness.metrics import squared_error
 from sparsebench.harness.tasks import problem_labels
 from sparsebench.harness.timing import pass_seconds
 from sparsebench.problems.generator import Problem, make_problem
-from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import exponent, fit_line, holdout_descent, median
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.tools import exponent, fit_line, holdout_descent, median, seed_count
 
 CONSTANT, INCREASING = "hadamard-constant", "hadamard-increasing"
 # The theory's exponents of the iterations; a logarithm counts as 0. A step costs n d, which adds 1.
@@ -63,7 +63,8 @@ def controls(n: int, d: int, seed: int) -> list[Row]:
 
 def _cells(full: bool) -> list[Cell]:
     d, sizes = (1000, (250, 1000, 4000, 16000)) if full else (200, (250, 500, 1000, 2000, 4000))
-    return [cell(run, n=n, d=d, seed=seed) for n in sizes for seed in range(5) for run in (headline, controls)]
+    seeds = {headline: 5, controls: 10 if full else 5}
+    return [cell(run, n=n, d=d, seed=seed) for n in sizes for run, count in seeds.items() for seed in range(count)]
 
 
 def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -84,10 +85,13 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     def by_n(column: str, solver: str, setting: str = "headline") -> pd.Series:
         return median(rows, column, "n_samples", solver=solver, setting=setting)
 
+    def medians(setting: str) -> str:
+        sizes = f"d = {rows['n_features'].max():.0f}, n = {SMALLEST} to {rows['n_samples'].max():,.0f}"
+        return f"{sizes}; medians of {seed_count(rows, setting=setting)} seeds at each n"
+
     constant, increasing = by_n("n_iter", CONSTANT), by_n("n_iter", INCREASING)
     line = fit_line(np.log(increasing.index) / np.log(4), increasing)
     seconds = exponent(by_n("seconds", CONSTANT) / by_n("seconds", INCREASING))
-    worst = by_n("error_over_target", INCREASING, "holdout").max(skipna=False)
     claims = [
         Claim("C1", "Constant steps need sqrt(n) iterations (log-log slope)", exponent(constant), 0.42, 0.53),
         Claim("C2 steps", "Increasing steps add one phase per fourfold n (iterations added)", line.slope, 200, 330),
@@ -98,15 +102,25 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     if 16000 in constant:
         ratio = constant[16000] / increasing[16000]
         claims.append(Claim("C2 ratio", "Constant over increasing iterations at n = 16,000", ratio, 9, 15))
+    checks = []
     for solver in (CONSTANT, INCREASING):
         slope = exponent(by_n("n_iter", solver, "frozen signal"))
         statement = f"Control: with a frozen signal, {solver} does not scale (slope)"
-        claims.append(Claim(f"C3 {solver.removeprefix('hadamard-')}", statement, slope, -0.08, 0.08))
+        checks.append(Claim(f"C3 {solver.removeprefix('hadamard-')}", statement, slope, -0.08, 0.08))
     noise = exponent(by_n("n_iter", CONSTANT, "five ones, noise enters"))
+    checks.append(
+        Claim("C3 window", "Control: noise enters the fit of five ones at sqrt(n) (slope)", noise, 0.42, 0.58)
+    )
+    minimax = every(
+        "C4",
+        "With a holdout stop, increasing steps are minimax (error over target, at the worst n)",
+        by_n("error_over_target", INCREASING, "holdout"),
+        high=1,
+    )
     return [
-        *claims,
-        Claim("C3 window", "Control: the window of a validation stop ends at sqrt(n) (slope)", noise, 0.42, 0.58),
-        Claim("C4", "With a holdout stop, increasing steps are minimax (worst error over target)", worst, high=1),
+        *measured_on(medians("headline"), *claims),
+        *measured_on(medians("frozen signal"), *checks),
+        *measured_on(medians("holdout"), minimax),
     ]
 
 
@@ -146,7 +160,7 @@ STUDY = Study(
             log="xy",
         ),
     ],
-    "Rademacher design, noise 1, one coefficient of 16 and four at 4 times the noise floor; five seeds. The "
+    "Rademacher design, noise 1, one coefficient of 16 and four at 4 times the noise floor. The "
     "target is the minimax error k ln(d) / n. The Lasso has the theory's alpha and, being biased, a target 4 "
     "times looser. Intervals are 95% least-squares intervals over all runs.",
 )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from sparsebench.harness.cells import Cell
 
@@ -12,7 +13,8 @@ from sparsebench.harness.cells import Cell
 class Claim(NamedTuple):
     """A measurement and the band, fixed beforehand, in which it is expected.
 
-    With `refutes`, the statement is expected to be false, and the band is where that shows.
+    The statement names the statistic and the setting. With `refutes`, the statement is expected to be false, and
+    the band is where that shows.
     """
 
     name: str
@@ -24,10 +26,32 @@ class Claim(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        """ "holds", "refuted", or "fails" if the measurement is missing or outside the band."""
-        if not self.low <= self.measured <= self.high:
+        """ "holds", "refuted", or "fails" if the measurement is missing, infinite or outside the band."""
+        if not (np.isfinite(self.measured) and self.low <= self.measured <= self.high):
             return "fails"
         return "refuted" if self.refutes else "holds"
+
+
+def every(name: str, statement: str, values: ArrayLike, low: float = -np.inf, high: float = np.inf) -> Claim:
+    """The claim that all these values are in the band. It fails if there are none, or one is missing.
+
+    Its measurement is the worst of them: the one furthest outside the band, or else nearest to an end.
+
+    Examples
+    --------
+    >>> every("ratio", "Each ratio is about 1", [1.15, 0.88, 1.0], 0.9, 1.2).measured
+    0.88
+    """
+    values = np.asarray(values, float).ravel()
+    if values.size == 0 or not np.isfinite(values).all():
+        return Claim(name, statement, np.nan, low, high)
+    margins = np.minimum(values - low, high - values)
+    return Claim(name, statement, float(values[margins.argmin()]), low, high)
+
+
+def measured_on(setting: str, *claims: Claim) -> list[Claim]:
+    """These claims, each with the setting and the seeds that they share after its statement."""
+    return [claim._replace(statement=f"{claim.statement}. {setting}") for claim in claims]
 
 
 class Plot(NamedTuple):

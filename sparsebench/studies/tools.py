@@ -38,16 +38,32 @@ def exponent(values: pd.Series) -> float:
     return fit_line(np.log(values.index.astype(float)), np.log(values)).slope
 
 
+def select(rows: pd.DataFrame, **equal: Any) -> pd.DataFrame:
+    """The rows with these values."""
+    for name, value in equal.items():
+        rows = rows[rows[name] == value]
+    return rows
+
+
+def seed_count(rows: pd.DataFrame, **equal: Any) -> int:
+    """The number of seeds among the rows with these values."""
+    return select(rows, **equal)["seed"].nunique()
+
+
 def median(rows: pd.DataFrame, column: str, by: Any = None, **equal: Any) -> Any:
     """The median of a column over the rows with these values, for each value of `by` if given.
 
     A missing measurement makes it NaN, and so fails the claim.
     """
-    for name, value in equal.items():
-        rows = rows[rows[name] == value]
+    rows = select(rows, **equal)
     if by is None:
         return rows[column].median(skipna=False)
     return rows.groupby(by)[column].agg(lambda values: values.median(skipna=False))
+
+
+def average(values: pd.Series) -> float:
+    """The mean, or NaN if a value is missing; pandas would leave that value out."""
+    return values.mean(skipna=False)
 
 
 def geometric_mean(values: Any) -> float:
@@ -100,10 +116,10 @@ def off_support(coef: Array, problem: Problem) -> float:
     return float(np.abs(coef[problem.coef == 0]).max())
 
 
-def largest_rise(values: Any) -> float:
-    """The largest ratio of a value to the one before it; under 1 if they fall throughout."""
+def successive_ratios(values: Any) -> Array:
+    """Each value over the one before it; all are under 1 if the values fall throughout."""
     values = np.asarray(values, float)
-    return float((values[1:] / values[:-1]).max())
+    return values[1:] / values[:-1]
 
 
 def curve(x: Any, values: dict[str, Any], x_name: str, **labels: Any) -> list[Row]:
