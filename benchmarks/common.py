@@ -1,16 +1,21 @@
-"""The data and the measures. They live here, not in the package, so that a commit cannot change its own test."""
+"""The data and the measures. Neither comes from the measured commit, so a commit cannot change its own test."""
 
-import math
 import os
-import time
-import tracemalloc
+import sys
 import warnings
 from functools import cache
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 import sparsebench
+
+# The classes that users get, from the source beside this folder.
+_source = spec_from_file_location(f"{__package__}.tracking", Path(__file__).parents[1] / "sparsebench/tracking.py")
+tracking = sys.modules[_source.name] = module_from_spec(_source)
+_source.loader.exec_module(tracking)
 
 
 def stored(name, generate):
@@ -27,70 +32,26 @@ def stored(name, generate):
 def problem(n_samples, n_features, n_nonzero, design):
     def generate():
         drawn = sparsebench.make_problem(n_samples, n_features, n_nonzero, design=design, random_state=0)
-        return {"X": drawn.X, "y": drawn.y, "coef": drawn.coef}
+        X = {"X": drawn.X} if design != "sparse" else {"entries": drawn.X.tocoo().data, "at": drawn.X.tocoo().coords}
+        return X | {"y": drawn.y, "coef": drawn.coef}
 
-    return stored(f"{design}-{n_samples}-{n_features}-{n_nonzero}", generate)
-
-
-def finite(value):
-    """asv would take NaN for a skipped benchmark, and refuses NumPy's own number types."""
-    if not math.isfinite(value):
-        raise ValueError(f"the result is {value}")
-    return float(value)
+    data = stored(f"{design}-{n_samples}-{n_features}-{n_nonzero}", generate)
+    if design == "sparse":
+        data["X"] = sparse.csr_array((data["entries"], tuple(data["at"])), (n_samples, n_features))
+    return data
 
 
 @cache
-def prepared(name, *shape):
+def prepared(name, *shape, **parameters):
     """A named solver and its data, after one fit if it has kernels to compile or load."""
     if name not in sparsebench.SOLVERS:
         raise NotImplementedError("this commit does not have it")
     solver, data = sparsebench.SOLVERS[name], problem(*shape)
-    X, y = np.asarray(data["X"], order=solver.order), data["y"]
+    X, y = data["X"], data["y"]
+    X = X.asformat("csc" if solver.order == "F" else "csr") if sparse.issparse(X) else np.asarray(X, order=solver.order)
     alpha = np.abs((y - y.mean()) @ X).max() / len(y) / 10
-    model = solver.make(alpha=alpha, tol=1e-6) if solver.fixed_alpha else solver.make()
+    model = solver.make(alpha=alpha, tol=1e-6) if solver.fixed_alpha else solver.make(**parameters)
     warnings.simplefilter("ignore")
     if solver.ours:
         model.fit(X, y).predict(X[:1])
     return model, X, y, data["coef"]
-
-
-class _Fit:
-    """Time, iterations and error of `fit`. A subclass's `setup` sets `model`, `X`, `y` and `truth`.
-
-    Change `version` when the data or a measure changes, so that asv does not compare across the change.
-    """
-
-    version = "1"
-    timeout = 180
-    rounds = 1
-    number = 1
-    warmup_time = 0
-
-    def fit(self):
-        return self.model.fit(self.X, self.y)
-
-    def time_fit(self, *params):
-        return self.fit().coef_  # an online model works it out when asked
-
-    def track_n_iter(self, *params):
-        return finite(self.fit().n_iter_)
-
-    def track_squared_error(self, *params):
-        return finite(np.sum((self.fit().coef_ - self.truth) ** 2))
-
-    track_n_iter.unit = "iterations"
-    track_squared_error.unit = "squared error"
-
-
-class _Gated(_Fit):
-    """The same in processor time, which a busy machine disturbs far less, and with the fit's own memory."""
-
-    timer = time.process_time
-    repeat = (5, 30, 0.4)
-
-    def track_peak_bytes(self, *params):
-        tracemalloc.start()
-        self.time_fit()
-        return finite(tracemalloc.get_traced_memory()[1])
-
-    track_peak_bytes.unit = "bytes"

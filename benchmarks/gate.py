@@ -1,4 +1,7 @@
-"""What `sparsebench check` runs: every one of our estimators, each on one problem, and the defaults on awkward ones."""
+"""What `sparsebench check` runs: each of our estimators on one problem, and the defaults on other shapes and kinds.
+
+The gate needs two dozen fits to decide on a time, so each problem is sized for a fit of about a tenth of a second at most.
+"""
 
 from importlib.util import find_spec
 
@@ -8,7 +11,9 @@ from sklearn.base import clone
 import sparsebench
 from sparsebench import SOLVERS
 
-from .common import _Gated, finite, prepared, problem, stored
+from .common import prepared, problem, stored, tracking
+
+_QUICK = {"hadamard-cv", "hadamard-positive", "online", "eg", "boa", "saew", "rda", "lasso", "lasso-lars"}
 
 
 def __getattr__(name):
@@ -17,30 +22,50 @@ def __getattr__(name):
     if not name.startswith("Solver_"):
         raise AttributeError(name)
     solver = name.removeprefix("Solver_").replace("_", "-")
+    shape, version = ((300, 2000, 10), "1") if solver in _QUICK else ((100, 200, 4), "2")
 
     def setup(self):
-        self.model, self.X, self.y, self.truth = prepared(solver, 300, 2000, 10, "toeplitz")
+        self.model, self.X, self.y, self.truth = prepared(solver, *shape, "toeplitz")
 
-    return type(name, (_Gated,), {"setup": setup, "__module__": __name__})
+    return type(name, (tracking.Gated,), {"setup": setup, "version": version, "__module__": __name__})
 
 
 _NAMES = [f"Solver_{name.replace('-', '_')}" for name, solver in SOLVERS.items() if solver.ours]
 globals().update({name: __getattr__(name) for name in _NAMES})
 
 
-class MatrixSensing(_Gated):
+class Shapes(tracking.Gated):
+    """The defaults, where X is too large for the cache, tall, or sparse."""
+
+    _SHAPES = {
+        "large": (400, 20_000, 8, "gaussian"),
+        "tall": (20_000, 200, 10, "toeplitz"),
+        "sparse": (2000, 10_000, 10, "sparse"),
+    }
+    param_names = ["solver", "shape"]
+    params = [["hadamard-cv", "hadamard-increasing", "lasso", "lasso-cv", "online"], list(_SHAPES)]
+
+    def setup(self, solver, shape):
+        shorter = {"alphas": 10} if solver == "lasso-cv" else {}
+        self.model, self.X, self.y, self.truth = prepared(solver, *self._SHAPES[shape], **shorter)
+
+
+class MatrixSensing(tracking.Gated):
+    version = "2"
+
     def setup(self):
         if not hasattr(sparsebench, "MatrixSensing"):
             raise NotImplementedError("this commit does not have it")
         if not hasattr(self, "model"):
             data = stored(
-                "matrix", lambda: dict(zip("XyW", sparsebench.make_matrix_problem(400, 24, 2, noise=0.1), strict=True))
+                "matrix", lambda: dict(zip("XyW", sparsebench.make_matrix_problem(120, 8, 1, noise=0.1), strict=True))
             )
             self.X, self.y, self.truth = data["X"], data["y"], data["W"]
             self.model = sparsebench.MatrixSensing().fit(self.X, self.y)
 
 
-class Stream(_Gated):
+class Stream(tracking.Gated):
+    version = "2"
     param_names = ["estimator"]
     params = [["OnlineSparseRegressor", "ExponentiatedGradient", "BOA", "SAEW", "RDA", "CalibratedSAEW"]]
 
@@ -48,7 +73,7 @@ class Stream(_Gated):
         if not hasattr(sparsebench, estimator):
             raise NotImplementedError("this commit does not have it")
         if not hasattr(self, "model"):
-            data = problem(5000, 500, 5, "gaussian")
+            data = problem(500 if estimator == "CalibratedSAEW" else 5000, 500, 5, "gaussian")  # it is 18 learners
             self.model, self.X, self.y, self.truth = (
                 getattr(sparsebench, estimator)(),
                 data["X"],
@@ -95,7 +120,7 @@ class Robustness:
                 defaults = sparsebench.HadamardGDCV(), sparsebench.HadamardGD()
                 models = [model.fit(data["X"], data["y"], data.get("weight")) for model in defaults]
             errors += [1 + np.mean((model.predict(data["X_test"]) - data["signal_test"]) ** 2) for model in models]
-        return finite(np.exp(np.mean(np.log(errors))))
+        return tracking.finite(np.exp(np.mean(np.log(errors))))
 
     track_test_error.unit = "test error over the noise"
 

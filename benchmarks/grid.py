@@ -1,9 +1,9 @@
 """The headline solvers, scikit-learn's among them, by design and number of rows."""
 
-from .common import _Fit, prepared
+from .common import prepared, tracking
 
 
-class Headline(_Fit):
+class Headline(tracking.Fit):
     param_names = ["solver", "design", "n_samples"]
     params = [
         # Spelt out, because asv finds parameters by position and every commit must see the same list.

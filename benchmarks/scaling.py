@@ -4,7 +4,7 @@ from itertools import product
 
 import sparsebench  # asv would take an imported `time_to_target` for a benchmark
 
-from .common import finite
+from .common import tracking
 
 
 class ToTarget:
@@ -23,10 +23,10 @@ class ToTarget:
         }
 
     def track_n_iter(self, hits, solver, n_samples):
-        return finite(hits[solver, n_samples][0])
+        return tracking.finite(hits[solver, n_samples][0])
 
     def track_seconds(self, hits, solver, n_samples):
-        return finite(hits[solver, n_samples][1])
+        return tracking.finite(hits[solver, n_samples][1])
 
     track_n_iter.unit = "iterations"
     track_seconds.unit = "seconds"

@@ -13,6 +13,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (run.run, compare.compare, check.check, run.report):
+for _command in (run.run, compare.compare, check.init, check.check, run.report):
     app.command()(with_plain_errors(_command))
 app.command("list")(listing.listing)

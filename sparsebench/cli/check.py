@@ -1,4 +1,4 @@
-"""`sparsebench check`."""
+"""`sparsebench check` and `sparsebench init`."""
 
 from typing import Annotated
 
@@ -6,22 +6,44 @@ import typer
 
 from sparsebench.cli.output import Format, print_table
 
-_OUTCOMES = ("No regression.", "Regression: see the top of the table.", "Not everything could be measured.")
+_OUTCOMES = (
+    "No regression.",
+    "Regression: see the top of the table.",
+    "Not everything could be measured.",
+    "Undecided: an interval at the top of the table holds its threshold. A larger --patience may settle it.",
+)
+
+
+def _say(message: str) -> None:
+    typer.echo(message, err=True)
 
 
 def check(
     base: Annotated[str, typer.Argument(help="The commit to compare with.")],
     head: Annotated[str, typer.Argument(help="The commit under test.")] = "HEAD",
     bench: Annotated[str, typer.Option("--bench", "-b", help="Only benchmarks that match this expression.")] = "",
+    patience: Annotated[float, typer.Option(min=0, help="Seconds to go on with undecided benchmarks.")] = 60,
     form: Annotated[Format, typer.Option("--format")] = Format.table,
 ) -> None:
-    """Fail if HEAD is slower, less accurate, takes more iterations or needs more memory than BASE."""
+    """Fail if HEAD is slower, less accurate, takes more iterations or needs more memory than BASE.
+
+    The exit status is 3 if nothing is worse for certain, but a benchmark is undecided.
+    """
     from sparsebench.gate.check import check_commits
     from sparsebench.gate.judge import exit_status
 
-    table = check_commits(base, head, bench, lambda message: typer.echo(message, err=True))
+    table = check_commits(base, head, bench, patience, _say)
     if table.empty:
         raise ValueError(f"Nothing was measured: no benchmark of the gate matches {bench!r}.")
     print_table(table, form)
-    typer.echo(_OUTCOMES[exit_status(table)], err=True)
+    _say(_OUTCOMES[exit_status(table)])
     raise typer.Exit(exit_status(table))
+
+
+def init(
+    solver: Annotated[str, typer.Argument(metavar="MODULE:CLASS", help='Your regressor, or "module:Class(k=5)".')],
+) -> None:
+    """Put the regressor in your own repository under asv and the gate. No file is overwritten."""
+    from sparsebench.gate.init import initialise
+
+    initialise(solver, _say)

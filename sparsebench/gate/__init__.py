@@ -1,1 +1,1 @@
-"""The regression gate: it measures two commits with asv, and judges the result files."""
+"""The regression gate: it runs asv's benchmarks on two commits side by side, and judges the ratios."""

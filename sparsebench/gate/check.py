@@ -1,57 +1,108 @@
-"""The gate from end to end: measure, judge, and measure suspected slowdowns again."""
+"""The gate from end to end: install two commits, measure them, and judge."""
 
 import re
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
+from asv.util import UserError, load_json
+from filelock import FileLock, Timeout
 
-from sparsebench.gate.judge import judge, read_thresholds
-from sparsebench.gate.suite import Suite, git
+from sparsebench.gate.installation import install
+from sparsebench.gate.judge import judge, measure_of, read_thresholds
+from sparsebench.gate.process import Process, Side
+from sparsebench.gate.repository import Repository
+from sparsebench.gate.sampling import Say, call_once, processes, sample_until_decided
 
-_SECOND_LOOKS = 3
 
-
-def check_commits(base: str, head: str, pattern: str, say: Callable[[str], None]) -> pd.DataFrame:
+def check_commits(base: str, head: str, pattern: str, patience: float, say: Say) -> pd.DataFrame:
     """Judge two commits of the repository around the current folder.
 
     BASE's suite runs on both, on problems that BASE generated, so HEAD can change neither the data nor a
-    measure. HEAD's own suite only says which benchmarks are new or gone.
+    measure. HEAD's own suite only says which benchmarks are new or gone, unless BASE has none.
     """
     try:
-        re.compile(f"(?:{pattern})")
+        selected = re.compile(pattern).search
     except re.error as error:
         raise ValueError(f"--bench {pattern!r} is not a regular expression: {error}.") from error
-    root = Path(git(Path.cwd(), "rev-parse", "--show-toplevel"))
-    thresholds = read_thresholds(root / "pyproject.toml")
-    commits = {"base": _commit(root, base), "head": _commit(root, head)}
-    if head == "HEAD" and git(root, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"):
-        say("Uncommitted changes are not measured.")
+    repository = Repository.around(Path.cwd())
+    thresholds = read_thresholds(repository.root / "pyproject.toml")
     with TemporaryDirectory() as scratch:
-        suite, values = Suite(root, commits["base"], Path(scratch, "base"), pattern, commits["base"]), {}
-        for side, commit in commits.items():
-            say(f"Measuring {side.upper()}, {commit[:8]}")
-            values[side] = suite.measure(commit, side)
-        at_head = list(values["head"])
-        if len({git(root, "rev-parse", f"{commit}:benchmarks") for commit in commits.values()}) > 1:
-            own = Suite(root, commits["head"], Path(scratch, "head"), pattern, commits["base"])
-            at_head = own.discover(commits["head"])
+        commits, configurations = _find_suites(repository, base, head, Path(scratch))
+        if head == "HEAD" and repository.has_uncommitted_changes():
+            say("Uncommitted changes are not measured.")
+        judged_by = next(iter(configurations))
+        if judged_by == "head":
+            say("BASE has no benchmarks, so HEAD's run on both.")
 
-        for look in range(_SECOND_LOOKS + 1):
-            table = judge(values["base"], values["head"], at_head, thresholds)
-            suspects = table.query("verdict == 'regression' and measure == 'time'")["benchmark"].tolist()
-            if not suspects or look == _SECOND_LOOKS:
-                break
-            say(f"Measuring {len(suspects)} suspected slowdown(s) again")
-            for side in ("base", "head") if look % 2 else ("head", "base"):  # the first is already installed
-                # A machine's pace drifts, so only values taken side by side are compared.
-                values[side] |= suite.measure(commits[side], side, suspects)
-    return table
+        with _only_gate_in(repository.root):
+            say(f"Installing BASE, {commits['base'][:8]}, and HEAD, {commits['head'][:8]}")
+            with ThreadPoolExecutor(2) as pool:
+                jobs = {
+                    side: pool.submit(install, repository.root, configurations[judged_by], commit, side, Path(scratch))
+                    for side, commit in commits.items()
+                }
+            installed = {side: job.result() for side, job in jobs.items()}
+            suites = {side: Path(installed[side].checkout, _suite(own)) for side, own in configurations.items()}
+            before, after = (Side(side, installed[side], suites[judged_by], Path(scratch)) for side in commits)
+
+            say("Running each benchmark once")
+            with processes(before, after, say) as pair:
+                names = [name for name in pair[0].benchmarks() | pair[1].benchmarks() if selected(name)]
+                for name in names:
+                    measure_of(name)  # refuses what it could not judge, before any work
+                once = call_once(*pair, names)
+            at_head = []
+            if "head" in suites:
+                with closing(Process(replace(after, suite=suites["head"]), say)) as own:
+                    at_head = [name for name in own.benchmarks() if name in once or name not in names]
+            measured = sample_until_decided(before, after, once, thresholds, patience, say)
+    return judge(measured, list(filter(selected, at_head)), thresholds)
 
 
-def _commit(root: Path, name: str) -> str:
+def _find_suites(
+    repository: Repository, base: str, head: str, scratch: Path
+) -> tuple[dict[str, str], dict[str, dict[str, Any]]]:
+    """Each side's commit, and asv's configuration on each side that has benchmarks for the gate."""
+    initialised = (repository.root / "asv.conf.json").exists()
+    advice = "Run `sparsebench init MODULE:CLASS`, and commit what it writes."
+    if not initialised and repository.read(head, "asv.conf.json") is None:
+        raise ValueError(f"This repository has no benchmarks. {advice}")
+    commits = {"base": repository.commit(base), "head": repository.commit(head)}
+    found = {side: _configuration(repository, commit, scratch) for side, commit in commits.items()}
+    configurations = {side: configuration for side, configuration in found.items() if configuration}
+    if not configurations:
+        raise ValueError(f"Neither commit has an asv.conf.json, with a gate.py among its benchmarks. {advice}")
+    return commits, configurations
+
+
+def _configuration(repository: Repository, commit: str, scratch: Path) -> dict[str, Any] | None:
+    text = repository.read(commit, "asv.conf.json")
+    if text is None:
+        return None
+    (scratch / "asv.conf.json").write_text(text, encoding="utf-8")
     try:
-        return git(root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-    except ValueError as error:
-        raise ValueError(f"{name!r} is not a commit here. A shallow clone may have to fetch it first.") from error
+        configuration = load_json(str(scratch / "asv.conf.json"), js_comments=True)
+    except UserError as error:
+        raise ValueError(f"The asv.conf.json of {commit[:8]} is not valid: {error.__context__}") from error
+    return None if repository.read(commit, str(_suite(configuration) / "gate.py")) is None else configuration
+
+
+def _suite(configuration: dict[str, Any]) -> PurePosixPath:
+    return PurePosixPath(configuration.get("benchmark_dir", "benchmarks"))
+
+
+@contextmanager
+def _only_gate_in(root: Path) -> Iterator[None]:
+    """A second gate would install other commits under the first."""
+    (root / ".asv" / "gate").mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(root / ".asv" / "gate" / "lock", timeout=0):
+            yield
+    except Timeout as error:
+        raise ValueError("Another `sparsebench check` is running in this repository.") from error

@@ -1,20 +1,24 @@
 """Judging one commit's values against another's."""
 
-import math
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from sparsebench.common import check_choice
+from sparsebench.gate.pairs import Pairs
 
 # The largest ratio of HEAD to BASE that passes.
-THRESHOLDS = {"time": 1.25, "error": 1.1, "iterations": 1.1, "memory": 1.2}
+THRESHOLDS = {"time": 1.1, "error": 1.1, "iterations": 1.1, "memory": 1.2}
 # Values under these count as these, so that a change in next to nothing raises no alarm.
 _FLOORS = {"time": 1e-4, "error": 1e-12, "iterations": 1.0, "memory": 100_000.0}
 _WORDS = {".time_": "time", "_error": "error", "_n_iter": "iterations", "_bytes": "memory"}
-_WORST_FIRST = ["failed", "vanished", "regression", "no baseline", "ok", "improved", "new"]
+_WORST_FIRST = ["failed", "vanished", "regression", "no baseline", "undecided", "ok", "improved", "new"]
+_COMPARED = {"regression", "undecided", "ok", "improved"}
+_COLUMNS = ["verdict", "benchmark", "measure", "base", "head", "ratio", "low", "high", "threshold"]
+ROUNDS_TO_CONFIRM = 3
 
 
 def read_thresholds(pyproject: Path) -> dict[str, float]:
@@ -36,33 +40,42 @@ def measure_of(benchmark: str) -> str:
     raise ValueError(f"The gate cannot tell what {benchmark} measures: its name must hold one of {list(_WORDS)}.")
 
 
-def judge(
-    base: Mapping[str, float], head: Mapping[str, float], at_head: Collection[str], thresholds: Mapping[str, float]
-) -> pd.DataFrame:
-    """A row a benchmark, worst first. `at_head` names those in HEAD's own suite; a failed value is NaN."""
+def verdict(benchmark: str, pairs: Pairs, thresholds: Mapping[str, float]) -> str:
+    """What the values so far show. A regression must hold over several pairs of processes, since one process can
+    be slow throughout, by the luck of where its memory lies."""
+    if not np.isfinite(pairs.head).all():
+        return "failed"
+    if not pairs.base:
+        return "new"
+    if not np.isfinite(pairs.base).all():
+        return "no baseline"
+    measure = measure_of(benchmark)
+    ratio, limit = pairs.ratio(_FLOORS[measure]), thresholds[measure]
+    if ratio.high <= limit:
+        return "improved" if ratio.high < 1 / limit else "ok"
+    return "regression" if ratio.low > limit and pairs.rounds >= ROUNDS_TO_CONFIRM else "undecided"
+
+
+def judge(measured: Mapping[str, Pairs], at_head: Collection[str], thresholds: Mapping[str, float]) -> pd.DataFrame:
+    """A row a benchmark, worst first. `at_head` names those in HEAD's own suite."""
     rows = []
-    for name in {*base, *at_head}:
-        measure = measure_of(name)
-        before, after, ratio = base.get(name, math.nan), head.get(name, math.nan), math.nan
-        if name not in at_head:
-            verdict = "vanished"
-        elif name not in base:
-            verdict = "failed" if name in head and not math.isfinite(after) else "new"
-        elif not math.isfinite(after):
-            verdict = "failed"
-        elif not math.isfinite(before):
-            verdict = "no baseline"
-        else:
-            ratio, limit = max(after, _FLOORS[measure]) / max(before, _FLOORS[measure]), thresholds[measure]
-            verdict = "regression" if ratio > limit else "improved" if ratio < 1 / limit else "ok"
-        rows.append((verdict, name, measure, before, after, ratio, thresholds[measure]))
-    rows.sort(key=lambda row: (_WORST_FIRST.index(row[0]), 0 if math.isnan(row[5]) else -row[5], row[1]))
-    return pd.DataFrame(rows, columns=["verdict", "benchmark", "measure", "base", "head", "ratio", "threshold"])
+    for name in sorted({*measured, *at_head}):
+        measure, pairs = measure_of(name), measured.get(name, Pairs())
+        outcome = verdict(name, pairs, thresholds) if name in at_head else "vanished"
+        row = {"verdict": outcome, "benchmark": name, "measure": measure, "threshold": thresholds[measure]}
+        row |= {side: np.median(values) for side, values in (("base", pairs.base), ("head", pairs.head)) if values}
+        if outcome in _COMPARED:
+            row["low"], row["ratio"], row["high"] = pairs.ratio(_FLOORS[measure])
+        rows.append(row)
+    table = pd.DataFrame(rows, columns=_COLUMNS).sort_values("ratio", ascending=False, kind="stable")
+    return table.sort_values("verdict", key=lambda v: v.map(_WORST_FIRST.index), kind="stable", ignore_index=True)
 
 
 def exit_status(table: pd.DataFrame) -> int:
-    """1 for a regression, 2 if something could not be compared, and 0 only if all that was compared passed."""
+    """1 for a regression, 2 if something could not be compared, 3 if something is undecided, and otherwise 0."""
     verdicts = set(table["verdict"])
     if table["base"].notna().any() and verdicts & {"failed", "vanished", "regression"}:
         return 1
-    return 0 if table["ratio"].notna().any() and "no baseline" not in verdicts else 2
+    if "no baseline" in verdicts or not verdicts & _COMPARED:
+        return 2
+    return 3 if "undecided" in verdicts else 0

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 _FORMAT = 2
-COLUMNS = ["machine", "environment", "commit", "date", "benchmark", "params", "value", "fastest"]
+COLUMNS = ["machine", "environment", "commit", "date", "benchmark", "params", "version", "value"]
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -23,14 +23,8 @@ def _combinations(params: list[list[str]]) -> list[str]:
     return [", ".join(combination) for combination in product(*params)]
 
 
-def read_benchmarks(folder: Path) -> list[tuple[str, str]]:
-    """Every (benchmark, parameters) pair that asv discovered, measured or not."""
-    listed = _load(folder / "benchmarks.json").items()
-    return [(name, params) for name, entry in listed if name != "version" for params in _combinations(entry["params"])]
-
-
 def read_results(folder: Path) -> pd.DataFrame:
-    """A row a value, NaN where it failed or was skipped. `fastest` is the least sample, if those were kept."""
+    """A row a value, NaN where it failed or was skipped. Values of different versions do not compare."""
     rows = []
     for path in sorted(folder.glob("*/*.json")):
         if path.name == "machine.json":
@@ -40,8 +34,6 @@ def read_results(folder: Path) -> pd.DataFrame:
         for name, stored in run["results"].items():
             entry = dict(zip(run["result_columns"], stored, strict=False))
             combinations = _combinations(entry.get("params") or [])
-            values, samples = (entry.get(key) or [None] * len(combinations) for key in ("result", "samples"))
-            for params, value, sample in zip(combinations, values, samples, strict=True):
-                value = np.nan if value is None else value
-                rows.append((*origin, name, params, value, min(sample) if sample else value))
+            for params, value in zip(combinations, entry.get("result") or [None] * len(combinations), strict=True):
+                rows.append((*origin, name, params, entry.get("version") or "", np.nan if value is None else value))
     return pd.DataFrame(rows, columns=COLUMNS)

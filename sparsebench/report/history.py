@@ -7,10 +7,10 @@ import pandas as pd
 
 from sparsebench.harness.asv_results import read_results
 
-_MEASURES = {"grid.Headline.time_fit": "seconds", "grid.Headline.track_squared_error": "squared_error"}
+_MEASURES = {"time_fit": "seconds", "track_squared_error": "squared_error"}
 ENTRY: dict[str, Any] = {
     "title": "History across commits",
-    "method": "asv's stored results for the headline solvers, on the larger of its problems; oldest commit first.",
+    "method": "asv's stored results; oldest commit first.",
     "plots": [
         {"name": name, "caption": caption, "kind": "line", "x": "commit", "y": name, "hue": "solver"}
         | {"panel": "design", "where": "", "log": "y", "unit": "", "x_label": ""}
@@ -29,15 +29,29 @@ def find_history(folder: Path) -> Path | None:
 
 
 def read_history(folder: Path) -> pd.DataFrame:
-    """A row for each commit, solver and design. Times on different machines or pins are different panels."""
-    rows = read_results(folder).query("benchmark in @_MEASURES").sort_values("date", kind="stable")
+    """A row for each commit, solver and design. Each machine, set of pins and benchmark version has its own panels."""
+    rows = read_results(folder).sort_values("date", kind="stable")
+    rows = rows.assign(measure=rows["benchmark"].str.split(".").str[-1].map(_MEASURES)).dropna(subset="measure")
     if rows.empty:
         return rows
-    rows[["solver", "design", "n_samples"]] = rows["params"].str.replace("'", "").str.split(", ", expand=True)
-    rows = rows[rows["n_samples"].astype(int) == rows["n_samples"].astype(int).max()]
-    series = rows.groupby(["machine", "environment"], sort=False).ngroup() + 1
+    rows["params"] = rows["params"].str.replace("'", "")
+    grid = rows[rows["benchmark"].str.startswith("grid.Headline.")]
+    rows = _tracked(rows) if grid.empty else _largest_of_grid(grid)
+    series = rows.groupby(["machine", "environment", "version"], sort=False).ngroup() + 1
     if series.max() > 1:
         rows["design"] += ", " + rows["machine"] + " (set-up " + series.astype(str) + ")"
-    rows = rows.assign(commit=rows["commit"].str[:7], measure=rows["benchmark"].map(_MEASURES))
+    rows = rows.assign(commit=rows["commit"].str[:7])
     table = rows.pivot_table("value", ["commit", "design", "solver"], "measure", sort=False)
     return table.rename_axis(columns=None).reset_index()
+
+
+def _largest_of_grid(rows: pd.DataFrame) -> pd.DataFrame:
+    """This project's suite has the solver among its parameters."""
+    solver, design, size = (column for _, column in rows["params"].str.split(", ", expand=True).items())
+    return rows.assign(solver=solver, design=design)[size.astype(int) == size.astype(int).max()].copy()
+
+
+def _tracked(rows: pd.DataFrame) -> pd.DataFrame:
+    """The suite that `sparsebench init` writes has a class for each solver."""
+    solver = rows["benchmark"].str.split(".").str[-2].str.removeprefix("Solver_")
+    return rows.assign(solver=solver, design=rows["params"])
