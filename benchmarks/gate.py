@@ -1,6 +1,6 @@
 """What `sparsebench check` runs: each of our estimators on one problem, and the defaults on other shapes and kinds.
 
-The gate needs two dozen fits to decide on a time, so each problem is sized for a fit of about a tenth of a second at most.
+The gate needs two dozen fits to decide on a time, so the problems are sized for fits of 0.1 s or less.
 """
 
 from importlib.util import find_spec

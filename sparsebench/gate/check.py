@@ -53,16 +53,19 @@ def check_commits(base: str, head: str, pattern: str, patience: float, say: Say)
 
             say("Running each benchmark once")
             with processes(before, after, say) as pair:
-                names = [name for name in pair[0].benchmarks() | pair[1].benchmarks() if selected(name)]
+                at_head = list(pair[1].benchmarks())
+                names = list(filter(selected, dict.fromkeys([*pair[0].benchmarks(), *at_head])))
                 for name in names:
                     measure_of(name)  # refuses what it could not judge, before any work
                 once = call_once(*pair, names)
-            at_head = []
-            if "head" in suites:
+            if "head" not in suites:
+                at_head = []
+            elif judged_by == "base" and _sources(suites["head"]) != _sources(suites["base"]):
                 with closing(Process(replace(after, suite=suites["head"]), say)) as own:
-                    at_head = [name for name in own.benchmarks() if name in once or name not in names]
+                    at_head = list(own.benchmarks())
             measured = sample_until_decided(before, after, once, thresholds, patience, say)
-    return judge(measured, list(filter(selected, at_head)), thresholds)
+    skipped = set(names) - set(once)
+    return judge(measured, set(filter(selected, at_head)) - skipped, thresholds)
 
 
 def _find_suites(
@@ -95,6 +98,10 @@ def _configuration(repository: Repository, commit: str, scratch: Path) -> dict[s
 
 def _suite(configuration: dict[str, Any]) -> PurePosixPath:
     return PurePosixPath(configuration.get("benchmark_dir", "benchmarks"))
+
+
+def _sources(suite: Path) -> list[bytes]:
+    return [path.read_bytes() for path in sorted(suite.rglob("*.py"))]
 
 
 @contextmanager

@@ -53,7 +53,8 @@ def verdict(benchmark: str, pairs: Pairs, thresholds: Mapping[str, float]) -> st
     ratio, limit = pairs.ratio(_FLOORS[measure]), thresholds[measure]
     if ratio.high <= limit:
         return "improved" if ratio.high < 1 / limit else "ok"
-    return "regression" if ratio.low > limit and pairs.rounds >= ROUNDS_TO_CONFIRM else "undecided"
+    confirmed = pairs.exact or pairs.rounds >= ROUNDS_TO_CONFIRM
+    return "regression" if ratio.low > limit and confirmed else "undecided"
 
 
 def judge(measured: Mapping[str, Pairs], at_head: Collection[str], thresholds: Mapping[str, float]) -> pd.DataFrame:

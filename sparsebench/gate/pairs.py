@@ -39,8 +39,9 @@ class Pairs:
     base: list[float] = field(default_factory=list)
     head: list[float] = field(default_factory=list)
     rounds: int = 0  # the pairs of fresh processes that gave them
+    exact: bool = False  # each side's value repeats, so more calls would add nothing
 
-    def take_round(self, base: Callable[[], float], head: Callable[[], float]) -> None:
+    def take_round(self, base: Callable[[], float], head: Callable[[], float], timing: bool) -> None:
         """Blocks of four calls, in the order base, head, head, base.
 
         A steady change of the machine's pace cancels within a block. So does the cost of following the other
@@ -52,8 +53,9 @@ class Pairs:
             a, b, c, d = base(), head(), head(), base()
             self.base.append((a + d) / 2)
             self.head.append((b + c) / 2)
-            failed, exact = not math.isfinite(a + b + c + d), a == d and b == c
-            if failed or exact or (block >= _FEWEST_BLOCKS and time.monotonic() > deadline):
+            self.exact = not timing and len(self.base) == 1 and a == d and b == c  # times repeat only by chance
+            enough = block >= _FEWEST_BLOCKS and time.monotonic() > deadline
+            if enough or self.exact or not math.isfinite(a + b + c + d):
                 return
 
     def ratio(self, floor: float) -> Interval:

@@ -43,12 +43,12 @@ class Process:
 
     def _start(self) -> None:
         side = self._side
-        variables = {"SPARSEBENCH_PROBLEMS": str(side.scratch), "SPARSEBENCH_SIDE": side.name, "PYTHONPATH": ""}
+        variables = {"SPARSEBENCH_PROBLEMS": str(side.scratch), "SPARSEBENCH_SIDE": side.name}
         with self._log.open("wb") as log:
             self._child: Any = subprocess.Popen(
                 [side.installation.python, "-P", Path(__file__).with_name("worker.py"), side.suite],
                 cwd=side.scratch,
-                env=os.environ | side.installation.variables | variables | _STEADY_ALLOCATOR,
+                env=os.environ | {"PYTHONPATH": ""} | side.installation.variables | variables | _STEADY_ALLOCATOR,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

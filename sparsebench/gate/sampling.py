@@ -51,11 +51,12 @@ def sample_until_decided(
         say(f"Round {rounds}: {len(undecided)} to decide")
         with processes(base, head, say, idlest_core()) as pair:
             for name in undecided:
-                calls = [partial(_value, process, name) for process in pair]
-                if math.isfinite(sum(warm_up := [call() for call in calls])):
-                    measured[name].take_round(*calls)
+                on_base, on_head = (partial(_value, process, name) for process in pair)
+                before, after = on_base(), on_head()  # these load the kernels, and do not count
+                if math.isfinite(before + after):
+                    measured[name].take_round(on_base, on_head, timing=measure_of(name) == "time")
                 else:
-                    measured[name] = Pairs(warm_up[:1], warm_up[1:])
+                    measured[name] = Pairs([before], [after])
         undecided = [name for name in undecided if verdict(name, measured[name], thresholds) == "undecided"]
         deadline = min(deadline, time.monotonic() + patience)
     return measured
