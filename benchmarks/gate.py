@@ -46,7 +46,7 @@ class Shapes(tracking.Gated):
     params = [["hadamard-cv", "hadamard-increasing", "lasso", "lasso-cv", "online"], list(_SHAPES)]
 
     def setup(self, solver, shape):
-        shorter = {"alphas": 10} if solver == "lasso-cv" else {}
+        shorter = {"eps": 0.05} if solver == "lasso-cv" else {}
         self.model, self.X, self.y, self.truth = prepared(solver, *self._SHAPES[shape], **shorter)
 
 

@@ -51,6 +51,8 @@ def _install_here(commit: str) -> Installation:
     log.enable()
     configuration = Config.load()
     repository, environment = get_repo(configuration), next(get_environments(configuration, None))
+    if not environment.can_install_project():
+        sys.exit("The gate needs an environment_type that installs each commit, such as virtualenv.")
     environment.create()
     environment.install_project(configuration, repository, commit)
     environment.checkout_project(repository, commit)  # without what the build left there
