@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 
 from sparsebench.gate.installation import Installation
+from sparsebench.harness.keeper import kill_descendants
 
 # glibc adapts to a process's history when it hands memory back, and the page faults that follow can slow
 # the same code by a quarter. These fix its thresholds.
@@ -98,9 +99,7 @@ class Process:
         raise ChildProcessError(f"{self._log.read_text(encoding='utf-8', errors='replace')[-2000:]}{cause}")
 
     def _kill(self) -> None:
-        with suppress(psutil.NoSuchProcess):
-            for descendant in psutil.Process(self._child.pid).children(recursive=True):
-                descendant.kill()
+        kill_descendants(self._child.pid)
         self._child.kill()
 
     def close(self) -> None:
