@@ -42,7 +42,8 @@ def _path(solver: str, X: Matrix, y: Array, alphas: Array) -> Callable[[float], 
         celer_path = import_module("celer").celer_path
         return lambda tol: celer_path(X, y, "lasso", alphas=alphas, tol=tol, max_iter=500, prune=True)[1]
     if solver == "skglm-lasso":
-        return lambda tol: model.set_params(tol=tol).path(X, y, alphas)[1]
+        # Its paths take seconds, and miss the gap at a tol above it. So its search starts there, not at 100 times it.
+        return lambda tol: model.set_params(tol=tol / 100).path(X, y, alphas)[1]
     lasso_path = import_module("sparsebench" if solver == "lasso" else "sklearn.linear_model").lasso_path
     return lambda tol: lasso_path(X, y, alphas=alphas, tol=tol, max_iter=model.max_iter or 1000)[1]
 
