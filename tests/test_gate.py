@@ -42,9 +42,9 @@ def test_a_block_cancels_drift_and_the_cost_of_taking_turns():
 
 @pytest.fixture
 def simulate(monkeypatch):
-    """The gate's loop on one benchmark. `head(round)` and `base(round)` give a call's value, and take that long."""
+    """The gate's loop on one benchmark. `head(round)` and `base(round)` give a call's value."""
 
-    def run(head, base, name=TIME, patience=60):
+    def run(head, base, name=TIME, most=20):
         clock, rounds = SimpleNamespace(now=0.0), count(1)
 
         def spend(value):
@@ -54,15 +54,13 @@ def simulate(monkeypatch):
         @contextmanager
         def processes(*_):
             number = next(rounds)
-            clock.now += 3
             yield [SimpleNamespace(call=lambda _, side=side: spend(side(number))) for side in (base, head)]
 
-        for module in (pairs, sampling):
-            monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
+        monkeypatch.setattr(pairs, "time", SimpleNamespace(monotonic=lambda: clock.now))
         monkeypatch.setattr(sampling, "processes", processes)
         monkeypatch.setattr(sampling, "idlest_core", lambda: None)
         once = {name: Pairs([base(0)], [head(0)])}
-        measured = sampling.sample_until_decided(None, None, once, THRESHOLDS, patience, lambda _: None)
+        measured = sampling.sample_until_decided(None, None, once, THRESHOLDS, most, lambda _: None)
         table = judge(measured, [name], THRESHOLDS)
         return exit_status(table), table["verdict"].item(), measured[name].rounds
 
@@ -95,7 +93,7 @@ def test_what_stays_at_the_threshold_is_undecided(simulate):
         call = next(calls)
         return (1.0 if call // 2 % 2 else 1.2) + call * 1e-9
 
-    assert simulate(head, lambda _: 1.0, patience=0) == (3, "undecided", 3)
+    assert simulate(head, lambda _: 1.0, most=5) == (3, "undecided", 5)
 
 
 @pytest.mark.parametrize(("name", "passes", "fails"), [(ERROR, 1.05, 1.2), (STEPS, 1.05, 1.2), (MEMORY, 1.15, 1.3)])

@@ -10,7 +10,7 @@ _OUTCOMES = (
     "No regression.",
     "Regression: see the top of the table.",
     "Not everything could be measured.",
-    "Undecided: an interval at the top of the table holds its threshold. A larger --patience may settle it.",
+    "Undecided: an interval at the top of the table holds its threshold. More --rounds may settle it.",
 )
 
 
@@ -22,7 +22,7 @@ def check(
     base: Annotated[str, typer.Argument(help="The commit to compare with.")],
     head: Annotated[str, typer.Argument(help="The commit under test.")] = "HEAD",
     bench: Annotated[str, typer.Option("--bench", "-b", help="Only benchmarks that match this expression.")] = "",
-    patience: Annotated[float, typer.Option(min=0, help="Seconds to go on with undecided benchmarks.")] = 60,
+    rounds: Annotated[int, typer.Option(min=3, help="The most rounds that an undecided benchmark gets.")] = 20,
     form: Annotated[Format, typer.Option("--format")] = Format.table,
 ) -> None:
     """Fail if HEAD is slower, less accurate, takes more iterations or needs more memory than BASE.
@@ -32,7 +32,7 @@ def check(
     from sparsebench.gate.check import check_commits
     from sparsebench.gate.judge import exit_status
 
-    table = check_commits(base, head, bench, patience, _say)
+    table = check_commits(base, head, bench, rounds, _say)
     if table.empty:
         raise ValueError(f"Nothing was measured: no benchmark of the gate matches {bench!r}.")
     print_table(table, form)

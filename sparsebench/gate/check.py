@@ -20,7 +20,7 @@ from sparsebench.gate.repository import Repository
 from sparsebench.gate.sampling import Say, call_once, processes, sample_until_decided
 
 
-def check_commits(base: str, head: str, pattern: str, patience: float, say: Say) -> pd.DataFrame:
+def check_commits(base: str, head: str, pattern: str, rounds: int, say: Say) -> pd.DataFrame:
     """Judge two commits of the repository around the current folder.
 
     BASE's suite runs on both, on problems that BASE generated, so HEAD can change neither the data nor a
@@ -63,7 +63,7 @@ def check_commits(base: str, head: str, pattern: str, patience: float, say: Say)
             elif judged_by == "base" and _sources(suites["head"]) != _sources(suites["base"]):
                 with closing(Process(replace(after, suite=suites["head"]), say)) as own:
                     at_head = list(own.benchmarks())
-            measured = sample_until_decided(before, after, once, thresholds, patience, say)
+            measured = sample_until_decided(before, after, once, thresholds, rounds, say)
     skipped = set(names) - set(once)
     return judge(measured, set(filter(selected, at_head)) - skipped, thresholds)
 

@@ -18,7 +18,7 @@ _WORDS = {".time_": "time", "_error": "error", "_n_iter": "iterations", "_bytes"
 _WORST_FIRST = ["failed", "vanished", "regression", "no baseline", "undecided", "ok", "improved", "new"]
 _COMPARED = {"regression", "undecided", "ok", "improved"}
 _COLUMNS = ["verdict", "benchmark", "measure", "base", "head", "ratio", "low", "high", "threshold"]
-ROUNDS_TO_CONFIRM = 3
+_ROUNDS_TO_CONFIRM = 3
 
 
 def read_thresholds(pyproject: Path) -> dict[str, float]:
@@ -53,7 +53,7 @@ def verdict(benchmark: str, pairs: Pairs, thresholds: Mapping[str, float]) -> st
     ratio, limit = pairs.ratio(_FLOORS[measure]), thresholds[measure]
     if ratio.high <= limit:
         return "improved" if ratio.high < 1 / limit else "ok"
-    confirmed = pairs.exact or pairs.rounds >= ROUNDS_TO_CONFIRM
+    confirmed = pairs.exact or pairs.rounds >= _ROUNDS_TO_CONFIRM
     return "regression" if ratio.low > limit and confirmed else "undecided"
 
 

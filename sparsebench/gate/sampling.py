@@ -1,13 +1,12 @@
-"""Measuring two commits until every benchmark is decided, or time is up."""
+"""Measuring two commits until every benchmark is decided, or the rounds are used up."""
 
 import math
-import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 
-from sparsebench.gate.judge import ROUNDS_TO_CONFIRM, measure_of, verdict
+from sparsebench.gate.judge import measure_of, verdict
 from sparsebench.gate.pairs import Pairs
 from sparsebench.gate.process import Process, Side, idlest_core
 
@@ -38,17 +37,17 @@ def call_once(base: Process, head: Process, names: Collection[str]) -> dict[str,
 
 
 def sample_until_decided(
-    base: Side, head: Side, once: Mapping[str, Pairs], thresholds: Mapping[str, float], patience: float, say: Say
+    base: Side, head: Side, once: Mapping[str, Pairs], thresholds: Mapping[str, float], rounds: int, say: Say
 ) -> dict[str, Pairs]:
     """Take rounds of pairs, each in fresh processes on one core. No round is dropped, so none can clear a suspect
-    alone. Rounds beyond the first may start for `patience` seconds."""
+    alone."""
     measured = dict(once)
     undecided = [name for name in once if _needs_pairs(name, once[name], thresholds)]
     measured |= {name: Pairs() for name in undecided}
-    rounds, deadline = 0, math.inf
-    while undecided and (rounds < ROUNDS_TO_CONFIRM or time.monotonic() < deadline):
-        rounds += 1
-        say(f"Round {rounds}: {len(undecided)} to decide")
+    for number in range(1, rounds + 1):
+        if not undecided:
+            break
+        say(f"Round {number}: {len(undecided)} to decide")
         with processes(base, head, say, idlest_core()) as pair:
             for name in undecided:
                 on_base, on_head = (partial(_value, process, name) for process in pair)
@@ -58,7 +57,6 @@ def sample_until_decided(
                 else:
                     measured[name] = Pairs([before], [after])
         undecided = [name for name in undecided if verdict(name, measured[name], thresholds) == "undecided"]
-        deadline = min(deadline, time.monotonic() + patience)
     return measured
 
 

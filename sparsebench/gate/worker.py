@@ -12,6 +12,7 @@ import tracemalloc
 from functools import cache
 from itertools import product
 from queue import SimpleQueue
+from random import Random
 from threading import Thread
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.discovery import disc_benchmarks, get_benchmark_from_name, update_sys_path
 
 _ONE_CALL = {"repeat": 1, "number": 1, "min_run_count": 1, "warmup_time": 0}
+_padding: list[bytearray] = []
+_random = Random()  # a benchmark may seed the shared one
 
 
 class _Listed(NamedTuple):
@@ -44,8 +47,15 @@ def _load(folder: str, identifier: str) -> Any:
     return benchmark
 
 
+def _shuffle_heap() -> None:
+    """Move where the next arrays will lie. That alone can change a fit's time by a fifth, and a process would
+    otherwise keep one layout for all its calls. See Curtsinger and Berger, "Stabilizer", 2013."""
+    _padding[:] = [bytearray(int(2 ** _random.uniform(9, 18))) for _ in range(30)]
+
+
 def _call(benchmark: Any) -> float | None:
     """The value, or None if the benchmark skips this commit."""
+    _shuffle_heap()
     if benchmark.do_setup():
         return None
     benchmark._redo_setup_next = False
