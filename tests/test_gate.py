@@ -87,13 +87,7 @@ def test_one_odd_process_neither_convicts_nor_clears(simulate):
 
 
 def test_what_stays_at_the_threshold_is_undecided(simulate):
-    calls = count()
-
-    def head(_):
-        call = next(calls)
-        return (1.0 if call // 2 % 2 else 1.2) + call * 1e-9
-
-    assert simulate(head, lambda _: 1.0, most=5) == (3, "undecided", 5)
+    assert simulate(lambda number: 1.2 if number % 2 else 1.0, lambda _: 1.0, most=5) == (3, "undecided", 5)
 
 
 @pytest.mark.parametrize(("name", "passes", "fails"), [(ERROR, 1.05, 1.2), (STEPS, 1.05, 1.2), (MEMORY, 1.15, 1.3)])

@@ -12,7 +12,7 @@ from sparsebench.problems.datasets import load_diabetes_quadratic
 from sparsebench.problems.generator import make_problem
 from sparsebench.problems.isometry import rip_lower_bound
 from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import median
+from sparsebench.studies.tools import median, seed_count
 
 DESIGNS = ("gaussian", "rademacher", "toeplitz", "equicorrelated", "blocks")
 
@@ -47,7 +47,8 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     return [
         Claim(
             name,
-            f"On independent columns {name} has a lower squared error than LassoCV (ratio)",
+            f"On independent columns {name} has a lower squared error than scikit-learn's LassoCV (ratio of medians). "
+            f"Gaussian and Rademacher designs pooled, {seed_count(rows, design='gaussian')} seeds each",
             error[name] / error["sklearn-lasso-cv"],
             high=1,
         )

@@ -13,7 +13,7 @@ from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row
 from sparsebench.problems.mixture import TEST_ROWS, MixedProblem, draw_noise
 from sparsebench.problems.stream_mixture import mixed_stream
-from sparsebench.studies.study import Claim
+from sparsebench.studies.study import Claim, measured_on
 
 _QUANTILES = (0.01, 0.05, 0.2, 0.5, 0.9, 0.99)
 _STREAMS_A_CELL, _WORST = 10, 10
@@ -73,11 +73,17 @@ def _by_loss(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     return rows[rows["solver"] == "online"], rows[rows["solver"] == "online, pinball"]
 
 
+def share_over(values: pd.Series, limit: float) -> float:
+    """The share of the values above a limit, or NaN if one is missing."""
+    return np.nan if values.isna().any() else (values > limit).mean()
+
+
 def claims(rows: pd.DataFrame) -> list[Claim]:
     """The targets of `OnlineSparseRegressor.partial_fit`."""
     mean, quantile = _by_loss(rows)
-    worst, missed = mean[_RATIOS].max(skipna=False), (quantile["miss"] > 0.02).mean()
-    return [
+    worst, missed = mean[_RATIOS].max(skipna=False), share_over(quantile["miss"], 0.02)
+    return measured_on(
+        f"{len(mean)} streams",
         Claim("stream sgd", "One pass, in any order: test error over scaled SGD's (most)", worst["over_sgd"], high=1.5),
         Claim("stream mean", "Its test error over the mean's (most)", worst["over_mean"], high=1.1),
         Claim(
@@ -87,7 +93,7 @@ def claims(rows: pd.DataFrame) -> list[Claim]:
             high=1.5,
         ),
         Claim("stream coverage", "The share of streams on which it misses a quantile by over 0.02", missed, high=0.02),
-    ]
+    )
 
 
 def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:

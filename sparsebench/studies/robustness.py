@@ -19,7 +19,8 @@ from sparsebench.harness.measure import Row
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.problems.mixture import MixedProblem, mixed_problem
 from sparsebench.studies import robust_streams
-from sparsebench.studies.study import Claim, Plot, Study
+from sparsebench.studies.robust_streams import share_over
+from sparsebench.studies.study import Claim, Plot, Study, measured_on
 from sparsebench.studies.tools import geometric_mean
 
 _FIRST_SEED, _PROBLEMS_A_CELL, _LEAST_ROWS, _WORST = 100_000, 25, 40, 10
@@ -136,7 +137,7 @@ def _summary(rows: pd.DataFrame) -> pd.DataFrame:
                 "geometric_mean": typical,
                 "standard_error": typical * np.log(ratios).sem(),
                 "tail": bound.tail,
-                "share_over_tail": (ratios > bound.tail).mean(),
+                "share_over_tail": share_over(ratios, bound.tail),
                 "most": ratios.max(skipna=False),
                 "most_over_mean": part["over_mean"].max(skipna=False),
                 "warned": part["warned"].sum(),
@@ -167,12 +168,14 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
             f"{name}'s test error over {bound.counterpart}'s",
             table.loc[name, ["geometric_mean", "share_over_tail"]],
         )
-        claims += [
+        claims += measured_on(
+            f"{table.loc[name, 'problems']} problems of {_LEAST_ROWS} rows or more",
             Claim(f"{name} typical", f"{ratio} (geometric mean)", typical, high=bound.typical),
             Claim(f"{name} tail", f"The share of problems with {ratio} above {bound.tail:g}", share, high=bound.share),
-        ]
+        )
     worst = table.loc["hadamard-cv", "most"]
-    claims.append(Claim("hadamard-cv worst", "hadamard-cv's test error over LassoCV's (most)", worst, high=5))
+    statement = f"hadamard-cv's test error over LassoCV's (most). Problems of {_LEAST_ROWS} rows or more"
+    claims.append(Claim("hadamard-cv worst", statement, worst, high=5))
     return claims + robust_streams.claims(rows)
 
 

@@ -20,7 +20,8 @@ from sparsebench.studies.standings import (
     speed_over_fastest,
     unless_missing,
 )
-from sparsebench.studies.study import Claim, Plot, Study
+from sparsebench.studies.study import Claim, Plot, Study, measured_on
+from sparsebench.studies.tools import seed_count
 
 OURS, OUR_LASSO, SKLEARN, ORACLE = "hadamard-cv", "lasso-cv", "sklearn-lasso-cv", "oracle-least-squares"
 _LASSOS = (SKLEARN, "glmnet-cv", "adelie-cv")
@@ -123,22 +124,24 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
 
     errors = rows[rows["regime"] == "wide"].pivot(index=["case", "seed"], columns="solver", values="squared_error")
     over_oracle = (errors[OURS] / errors[ORACLE]).median(skipna=False)
-    claims = [
+    claims = measured_on(
+        f"{seed_count(rows, regime='wide')} seeds a case; a speed is the geometric mean of the cases' ratios of totals",
         faster("wide speed", "HadamardGDCV is 100x the fastest tuned Lasso, wide", "wide", OURS, _LASSOS, 100),
         faster("wide peers", "HadamardGDCV is 3x the fastest peer of any kind, wide", "wide", OURS, _PEERS, 3),
-        Claim("wide error", "Its median error is near the oracle's", over_oracle, high=1.2),
+        Claim("wide error", "Its error is near the oracle's (median ratio)", over_oracle, high=1.2),
         faster("LassoCV speed", "Our LassoCV is 10x the fastest tuned Lasso, wide", "wide", OUR_LASSO, _LASSOS, 10),
-    ]
+    )
     for regime in _OTHER:
         least, most = (1, 1.3) if regime in _WEAK else (10, 1)
         part = rows[rows["regime"] == regime]
         speed = f"HadamardGDCV's speed over the fastest tuned Lasso's: {regime}"
         error = f"HadamardGDCV's error over the best tuned Lasso's: {regime}"
         accurate = Claim(f"{regime} error", error, _headline(part, OURS, _LASSOS)["error"], high=most)
-        claims += [
+        claims += measured_on(
+            f"Ratio of totals over {seed_count(part)} seeds, less those on which the peer did not run or converge",
             faster(f"{regime} speed", speed, regime, OURS, _LASSOS, least),
             unless_missing(accurate, part, _LASSOS),
-        ]
+        )
     return claims
 
 

@@ -135,12 +135,22 @@ def _lars_table(rows: pd.DataFrame) -> pd.DataFrame:
 def _claims(rows: pd.DataFrame) -> list[Claim]:
     headline = _headline(rows)
     against_peers = [
-        Claim("mean", "The Lasso is 2x the fastest converged peer (geometric mean)", headline["geometric_mean"], low=2),
+        Claim(
+            "mean",
+            "The Lasso is 2x the fastest converged peer (geometric mean over the cases)",
+            headline["geometric_mean"],
+            low=2,
+        ),
         Claim("worst", "It is slower in no case (least speed-up)", headline["worst"], low=1),
     ]
     return [
         *(unless_missing(claim, _at_the_gap(rows), _PEERS) for claim in against_peers),
-        Claim("LARS", "lars_path is 2x scikit-learn's on wide data (least)", _lars_table(rows)["speedup"].min(), low=2),
+        Claim(
+            "LARS",
+            "lars_path is 2x scikit-learn's (the lesser of two wide cases, one seed)",
+            _lars_table(rows)["speedup"].min(skipna=False),
+            low=2,
+        ),
     ]
 
 

@@ -19,8 +19,8 @@ from sparsebench.harness.tasks import problem_task
 from sparsebench.harness.timing import timed
 from sparsebench.studies.standings import mean_ratio
 from sparsebench.studies.streams import mean, paper_problem, scores
-from sparsebench.studies.study import Claim, Plot, Study
-from sparsebench.studies.tools import exponent
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.tools import average, exponent, median, seed_count
 
 # Changes from the main problem, and the highest mean log excess risk that passes.
 _SETTINGS: dict[str, tuple[dict[str, Any], float]] = {
@@ -133,11 +133,10 @@ _SPEEDS = [(50_000, 500, 50_000), (4000, 10_000, 4000), (2000, 500, 1), (2000, 5
 
 
 def _cells(full: bool) -> list[Cell]:
-    seeds = range(30 if full else 8)
+    seeds = range(30)
     return [
-        *(cell(accuracy, setting=setting, seed=s) for setting in _SETTINGS for s in seeds),
-        # A count of non-zeros varies too much between seeds for the median of a few.
-        *(cell(accuracy, setting="main", seed=s) for s in range(len(seeds), 30)),
+        *(cell(accuracy, setting=setting, seed=s) for setting in _SETTINGS if setting != "20,000 rows" for s in seeds),
+        *(cell(accuracy, setting="20,000 rows", seed=s) for s in range(30 if full else 10)),
         *(cell(long_stream, seed=s) for s in range(10)),
         *(cell(pinball, seed=s, with_peer=s == 0) for s in seeds),
         *(cell(speed, n=n, d=d, chunk=chunk) for n, d, chunk in _SPEEDS),
@@ -166,47 +165,83 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
         means = mean(rows, setting, column)
         return float(np.exp(means["online"] - means[_LASSO]))
 
+    def means(part: str) -> str:
+        return f"Means of {seed_count(rows, part=part)} seeds"
+
     rates, main = _tables(rows)["rows a second"].filter(like="over"), mean(rows, "main")
-    long, quantile = (
-        rows[rows["part"] == "long"].groupby("n_samples")["log_error"].mean(),
-        mean(rows, "pinball", "seconds"),
-    )
-    nonzero = rows.query("part == 'main' and solver == 'online'")["n_nonzero"].median()
-    sparse = max(over_lasso(setting, "log_error") for setting in ("main", "correlation 0.5"))
-    tuned = main["sgd tuned in hindsight"] - main["saew tuned in hindsight"]
+    long = rows[rows["part"] == "long"].groupby("n_samples")["log_error"].agg(average)
+    seconds, miss = mean(rows, "pinball", "seconds"), mean(rows, "pinball", "miss")
+    nonzero = median(rows, "n_nonzero", part="main", solver="online")
+    sparse = [over_lasso(setting, "log_error") for setting in ("main", "correlation 0.5")]
+    tuned, claims = main["sgd tuned in hindsight"] - main["saew tuned in hindsight"], []
+    for name, (_, most) in _SETTINGS.items():
+        risk = mean(rows, name, "log_risk")["online"]
+        claims += measured_on(
+            means(name), Claim(name, f"The default's log excess risk in one pass: {name}", risk, high=most)
+        )
     return [
-        *(
-            Claim(name, f"The default's log excess risk: {name}", mean(rows, name, "log_risk")["online"], high=most)
-            for name, (_, most) in _SETTINGS.items()
-        ),
-        Claim("non-zeros", "Its median number of non-zeros, of five true", nonzero, 4, 6),
-        Claim("rate", "Its error falls like 1 / n", exponent(np.exp(long)), -1.3, -0.75),
-        Claim("quantile", "Its log error at the 0.8 quantile", mean(rows, "pinball")["online, one pass"], high=-6.2),
-        Claim("lasso", "Its error over the batch Lasso's, correlation up to 0.5", sparse, high=1.5),
+        *claims,
         Claim(
-            "lasso 0.9",
-            "Its excess risk over the Lasso's, correlation 0.9",
-            over_lasso("correlation 0.9", "log_risk"),
-            high=4,
+            "non-zeros",
+            f"Its non-zeros, of five true. The median of {seed_count(rows, part='main')} seeds",
+            nonzero,
+            4,
+            6,
         ),
-        Claim("sgd", "Tuned SAEW is well ahead of tuned SGD (gap in log error)", tuned, high=0.3, refutes=True),
-        Claim(
-            "pinball speed",
-            "Its pinball fit is 50x QuantileRegressor",
-            quantile["sklearn-quantile"] / quantile["online"],
-            50,
-        ),
-        Claim("coverage", "Its coverage misses the quantile by", mean(rows, "pinball", "miss")["online"], high=0.03),
-        *(
+        *measured_on(
+            means("long"),
             Claim(
-                f"{name} speed",
-                f"{name} over one epoch of SGD, at d = 500 and 10,000 (least)",
-                rates[f"{name} over sgd"][:2].min(),
-                least,
-            )
-            for name, least in {"eg": 3, "saew": 2, "online": 2}.items()
+                "rate",
+                "Its error falls like 1 / n (slope to 100,000 rows, d = 100)",
+                exponent(np.exp(long)),
+                -1.3,
+                -0.75,
+            ),
         ),
-        Claim("one row", "One row a call is 5x SGDRegressor (least)", rates.iloc[2].min(), 5),
+        *measured_on(
+            f"Geometric means of {seed_count(rows, part='main')} seeds",
+            every("lasso", "Its error over LassoCV's (the worse of correlations 0 and 0.5)", sparse, high=1.5),
+            Claim(
+                "lasso 0.9",
+                "Its excess risk over LassoCV's, correlation 0.9",
+                over_lasso("correlation 0.9", "log_risk"),
+                high=4,
+            ),
+            Claim(
+                "sgd", "Tuned SAEW is well ahead of tuned SGD (log of the error ratio)", tuned, high=0.3, refutes=True
+            ),
+        ),
+        *measured_on(
+            means("pinball"),
+            Claim(
+                "quantile",
+                "Its log error at the 0.8 quantile, in one pass",
+                mean(rows, "pinball")["online, one pass"],
+                high=-6.2,
+            ),
+            Claim(
+                "pinball speed",
+                "Its pinball fit is 50x QuantileRegressor, which is timed on one seed",
+                seconds["sklearn-quantile"] / seconds["online"],
+                50,
+            ),
+            Claim(
+                "coverage", "The distance from 0.8 of that fit's coverage of 10,000 new rows", miss["online"], high=0.03
+            ),
+        ),
+        *measured_on(
+            "Rows a second, one seed",
+            *(
+                every(
+                    f"{name} speed",
+                    f"{name} over one epoch of SGD (the lesser of d = 500 and 10,000)",
+                    rates[f"{name} over sgd"][:2],
+                    least,
+                )
+                for name, least in {"eg": 3, "saew": 2, "online": 2}.items()
+            ),
+            every("one row", "One row a call is 5x SGDRegressor (the least of eg, saew and online)", rates.iloc[2], 5),
+        ),
     ]
 
 

@@ -12,7 +12,7 @@ from sparsebench.estimators.saew import SAEW
 from sparsebench.harness.measure import Row
 from sparsebench.harness.metrics import squared_error
 from sparsebench.problems.generator import Problem, make_problem
-from sparsebench.studies.tools import exponent
+from sparsebench.studies.tools import average, exponent
 
 _CLASSES: dict[str, Any] = {"saew": SAEW, "boa": BOA, "rda": RDA, "eg": ExponentiatedGradient}
 LONG = sorted(
@@ -70,17 +70,17 @@ def scores(model: Any, problem: Problem) -> Row:
 def mean(
     rows: pd.DataFrame, part: str, column: str = "log_error", by: str = "solver", at: int | None = None
 ) -> pd.Series:
-    """The mean over seeds, at the end of the stream or after `at` rows."""
+    """The mean over seeds, at the end of the stream or after `at` rows. NaN if a seed's value is missing."""
     rows = rows[rows["part"] == part]
-    return rows[rows["n_samples"] == (at or rows["n_samples"].max())].groupby(by)[column].mean()
+    return rows[rows["n_samples"] == (at or rows["n_samples"].max())].groupby(by)[column].agg(average)
 
 
 def slopes(rows: pd.DataFrame, part: str) -> pd.DataFrame:
     """By solver, the log-log slopes over rows 10,000 to 100,000 of the error, the risk of a step, and its sum."""
     late = rows[(rows["part"] == part) & (rows["n_samples"] >= 10_000) & (rows["n_samples"] != 20_000)]
-    means, fitted = late.groupby(["solver", "n_samples"])[["log_error", "cumulative_risk"]].mean(), {}
+    means, fitted = late.groupby(["solver", "n_samples"])[["log_error", "cumulative_risk"]].agg(average), {}
     for solver in means.index.unique("solver"):
         error, total = np.exp(means.loc[solver, "log_error"]), means.loc[solver, "cumulative_risk"]
-        step = (total.diff() / total.index.to_series().diff()).dropna()
+        step = (total.diff() / total.index.to_series().diff()).iloc[1:]
         fitted[solver] = {"error": exponent(error), "step": exponent(step), "cumulative": exponent(total)}
     return pd.DataFrame(fitted).T
