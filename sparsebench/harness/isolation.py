@@ -11,7 +11,7 @@ from sparsebench.engines.threads import current_limit
 from sparsebench.harness import guest
 from sparsebench.harness.head_start import module_folders, solvers_worker
 from sparsebench.harness.measure import Row, describe, label, measure
-from sparsebench.harness.solvers import Solver, _split, resolve_solvers
+from sparsebench.harness.solvers import Solver, resolve_solvers, split_solvers
 from sparsebench.harness.sources import IMPORTED_LATE, Source, check_same, own_code
 from sparsebench.harness.tasks import Task
 from sparsebench.harness.worker import Lost
@@ -166,7 +166,7 @@ def resolve_apart(given: Any, timeout: float | None, folder: str | None = None) 
 
     if isinstance(given, Mapping):
         return resolve_solvers({name: resolve(entry) for name, entry in given.items()})
-    entries = _split(given) if isinstance(given, str) else given
+    entries = split_solvers(given) if isinstance(given, str) else given
     return resolve_solvers(list(map(resolve, entries)) if isinstance(entries, list) else entries)
 
 

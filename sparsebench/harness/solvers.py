@@ -146,7 +146,7 @@ def default_solvers(generated: bool) -> list[str]:
 def resolve_solvers(solvers: Any) -> list[Solver]:
     """Solvers from names, "module:Class(name=value)" strings, regressors, or a mapping of labels to these."""
     if isinstance(solvers, str):
-        solvers = _split(solvers)
+        solvers = split_solvers(solvers)
     elif not isinstance(solvers, Iterable) or hasattr(solvers, "fit"):
         solvers = [solvers]
     labelled = solvers.items() if isinstance(solvers, Mapping) else [(None, solver) for solver in solvers]
@@ -164,7 +164,7 @@ def resolve_solvers(solvers: Any) -> list[Solver]:
     return list(resolved.values())
 
 
-def _split(text: str) -> list[str]:
+def split_solvers(text: str) -> list[str]:
     """At the commas that are outside brackets."""
     parts: list[str] = []
     for piece in text.split(","):
