@@ -21,6 +21,7 @@ class Timing(NamedTuple):
     seconds: float
     compile_seconds: float
     result: Any
+    samples: Sequence[float] = ()  # the times whose median that is
 
 
 class TimedInside:
@@ -48,7 +49,7 @@ def timed(call: Callable[..., Any], repeats: int = 3, arguments: Callable[[], Se
             samples.append(seconds)
         elif before:  # it compiles every time
             samples.append(seconds - compiling[-1])
-    return Timing(median(samples), sum(compiling), result)
+    return Timing(median(samples), sum(compiling), result, samples)
 
 
 def _clock(call: Callable[[], Any], on_compile: Callable[[float], None]) -> tuple[Any, float]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
@@ -52,11 +53,13 @@ def draw(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str], stem: Pat
             axes = figure.add_subplot(height, width, place)
             _draw_panel(plot, part, solvers if hue == "solver" else levels, axes)
             axes.set(title=title if isinstance(title, str) else f"{heading(panel)} = {show(title)}")
-            axes.set(xlabel=plot["x_label"] or heading(x), ylabel=heading(y))
+            axes.set(xlabel=plot["x_label"] or heading(x), ylabel=plot.get("y_label") or heading(y))
             legend |= {str(line.get_gid()): line for line in [*axes.lines, *axes.collections] if line.get_gid()}
+        if plot.get("title"):
+            figure.suptitle(fill(plot["title"], int(9 * figure.get_figwidth())), x=0.01, ha="left", weight="bold")
         if len(legend) > 1:
             figure.legend(
-                list(legend.values()), list(legend), loc="outside right upper", frameon=False, title=heading(hue)
+                list(legend.values()), list(legend), loc="outside right center", frameon=False, title=heading(hue)
             )
         figure.savefig(stem.with_name(f"{stem.name}.png"), dpi=100, metadata={"Software": None})
         figure.savefig(stem.with_name(f"{stem.name}.pdf"), metadata={"Creator": None, "CreationDate": None})

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -16,7 +16,10 @@ from sparsebench.harness.store import Finished, save_study
 from sparsebench.harness.summary import anything_measured
 from sparsebench.studies.study import Study
 
-_CLAIM_COLUMNS = ["study", "claim", "measured", "low", "high", "verdict", "statement"]
+_CLAIM_COLUMNS = [
+    *("study", "claim", "measured", "low", "high", "verdict", "statement"),
+    *("kind", "interval_low", "interval_high", "comparison"),
+]
 
 
 class Options(NamedTuple):
@@ -30,16 +33,19 @@ class Options(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """A study's rows, its summary tables by name, and its claims."""
+    """A study's rows, its summary tables by name, its claims, and its finding."""
 
     rows: pd.DataFrame
     tables: dict[str, pd.DataFrame]
     claims: pd.DataFrame
+    finding: str
 
     @property
     def exit_status(self) -> int:
-        """2 if nothing could be measured, 1 if a claim failed, else 0."""
-        return int(self.claims["verdict"].eq("fails").any()) if anything_measured(self.rows) else 2
+        """2 if nothing could be measured, 1 if a claim failed, else 0. Speed depends on the machine, so a missed
+        speed target does not count."""
+        failed = self.claims["verdict"].eq("fails") & self.claims["kind"].ne("speed")
+        return int(failed.any()) if anything_measured(self.rows) else 2
 
 
 def _imported_late(rows: list[Row]) -> dict[str, str]:
@@ -89,18 +95,29 @@ def run_study(
 
     rows = pd.DataFrame([row for key in cells for row in finished.get(key) or []])
     rows = rows.drop(columns=IMPORTED_LATE, errors="ignore")
-    tables = study.tables(rows)
-    judged = [(name, c.name, float(c.measured), c.low, c.high, c.verdict, c.statement) for c in study.claims(rows)]
+    return store_study(name, study, rows, folder, options.size, describe_environment(options.threads))
+
+
+def store_study(
+    name: str, study: Study, rows: pd.DataFrame, folder: Path, size: str, environment: dict[str, Any]
+) -> Outcome:
+    """Summarise and judge a study's rows, and write everything."""
+    tables, finding = study.tables(rows), study.finding(rows) if anything_measured(rows) else ""
+    judged = [
+        (name, c.name, float(c.measured), c.low, c.high, c.verdict, c.statement, c.kind, *c.interval, c.comparison)
+        for c in study.claims(rows)
+    ]
     claims = pd.DataFrame(judged, columns=_CLAIM_COLUMNS)
     files = {title: f"{name}-{title.replace(' ', '-')}.csv" for title in tables}
     entry = {
         "title": study.title,
         "method": study.method,
-        "size": options.size,
-        "environment": describe_environment(options.threads),
+        "finding": finding,
+        "size": size,
+        "environment": environment,
         "rows": f"{name}.csv",
         "tables": files,
         "plots": [plot._asdict() for plot in study.plots],
     }
     save_study(folder, name, entry, {f"{name}.csv": rows} | {files[t]: tables[t] for t in tables}, claims)
-    return Outcome(rows, tables, claims)
+    return Outcome(rows, tables, claims, finding)

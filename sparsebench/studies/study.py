@@ -13,8 +13,8 @@ from sparsebench.harness.cells import Cell
 class Claim(NamedTuple):
     """A measurement and the band, fixed beforehand, in which it is expected.
 
-    The statement names the statistic and the setting. With `refutes`, the statement is expected to be false, and
-    the band is where that shows.
+    The name is a short sentence that reads alone, and the statement names the statistic and the setting. With `refutes`, the
+    claim is expected to be false, and the band is where that shows.
     """
 
     name: str
@@ -23,13 +23,43 @@ class Claim(NamedTuple):
     low: float = -np.inf
     high: float = np.inf
     refutes: bool = False
+    kind: str = "paper"  # or one of our own targets: "accuracy", or "speed", which includes memory
+    interval: tuple[float, float] = (np.nan, np.nan)  # of a timing, at 95%
+    comparison: str = ""  # of a timing beside a peer's: "faster", "level" or "slower"
 
     @property
     def verdict(self) -> str:
-        """ "holds", "refuted", or "fails" if the measurement is missing, infinite or outside the band."""
-        if not (np.isfinite(self.measured) and self.low <= self.measured <= self.high):
+        """ "holds", "refuted", or "fails" if the measurement is missing, infinite or outside the band.
+
+        A timing that is outside the band by less than its own uncertainty is "level" with it.
+        """
+        if not np.isfinite(self.measured):
             return "fails"
-        return "refuted" if self.refutes else "holds"
+        if self.low <= self.measured <= self.high:
+            return "refuted" if self.refutes else "holds"
+        return "level" if self.interval[0] <= self.high and self.interval[1] >= self.low else "fails"
+
+
+def speedup(name: str, statement: str, ratio: tuple[float, float, float], target: float = 1) -> Claim:
+    """Our target for a peer's time over ours. `ratio` is that ratio and the ends of its interval.
+
+    Examples
+    --------
+    >>> claim = speedup("As fast as a peer", "Its time over ours", (0.99, 0.95, 1.03))
+    >>> claim.comparison, claim.verdict
+    ('level', 'level')
+    >>> claim = speedup("Twice as fast as a peer", "Its time over ours", (1.5, 1.4, 1.6), target=2)
+    >>> claim.comparison, claim.verdict
+    ('faster', 'fails')
+    """
+    measured, low, high = ratio
+    comparison = "faster" if low > 1 else "slower" if high < 1 else "level" if low <= 1 <= high else ""
+    return Claim(name, statement, measured, target, kind="speed", interval=(low, high), comparison=comparison)
+
+
+def targets(kind: str, *claims: Claim) -> list[Claim]:
+    """These claims, as our own targets for "accuracy" or "speed"."""
+    return [claim._replace(kind=kind) for claim in claims]
 
 
 def every(name: str, statement: str, values: ArrayLike, low: float = -np.inf, high: float = np.inf) -> Claim:
@@ -68,6 +98,8 @@ class Plot(NamedTuple):
     log: str = ""  # which of the axes "x" and "y" are logarithmic
     unit: str = ""
     x_label: str = ""
+    y_label: str = ""
+    title: str = ""  # drawn on it, so that it can be read without the caption
 
 
 class Study(NamedTuple):
@@ -79,3 +111,4 @@ class Study(NamedTuple):
     tables: Callable[[pd.DataFrame], dict[str, pd.DataFrame]] = lambda rows: {}
     plots: Sequence[Plot] = ()
     method: str = ""
+    finding: Callable[[pd.DataFrame], str] = lambda rows: ""  # what the rows show, in a sentence with their figures
