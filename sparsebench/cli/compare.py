@@ -40,7 +40,7 @@ def compare(
     noise: Annotated[float, typer.Option(help="Problem: the noise's standard deviation.")] = 1.0,
     seeds: Annotated[int, typer.Option(min=1, help="Problem: draws to take medians over.")] = 3,
 ) -> None:
-    """Print one table of solvers: time, error and sparsity, beside scikit-learn's Lasso."""
+    """Print one table of solvers: time, error and sparsity, with standard errors, ties and ratios to the Lasso."""
     for name in (*_FOR_PROBLEMS, "seeds") if file else _FOR_FILES:
         if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE":
             raise ValueError(f"--{name.replace('_', '-')} applies only {'without' if file else 'with'} a FILE.")
@@ -82,7 +82,7 @@ def compare(
         title = f"{file.name}: {data.y.size} rows, {len(data.names)} features, {folds} folds"
     else:
         tasks, total = (problem_task(make_problem(**options, random_state=seed + s)) for s in range(seeds)), seeds
-        title = f"{design} design, n = {n_samples}, d = {n_features}, k = {n_nonzero}; medians of {seeds}"
+        title = f"{design} design, n = {n_samples}, d = {n_features}, k = {n_nonzero}"
     with progress("compare") as update:
         done = count(1)
         table = compare_on(tasks, chosen, threads, timeout, lambda: update(next(done), total))

@@ -1,5 +1,7 @@
 """Results go to standard output; progress and errors go to standard error."""
 
+import os
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -39,15 +41,19 @@ def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def print_table(table: Any, form: Format = Format.table, title: str = "") -> None:
-    """Print a DataFrame. Sent to a file or a pipe, its rows are not folded."""
-    from rich.console import Console
-
+    """Print a DataFrame, as wide as COLUMNS or the terminal. Without COLUMNS, a file or a pipe gets every column."""
     from sparsebench.report.tables import export, for_terminal
 
     if form == Format.table:
-        Console(width=None if sys.stdout.isatty() else 250).print(for_terminal(table, title))
+        typer.echo(for_terminal(table, title, _width()))
     else:
-        typer.echo(export(table, form), nl=False)
+        typer.echo(export(table, form, title), nl=False)
+
+
+def _width() -> int | None:
+    if sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal():
+        return shutil.get_terminal_size().columns
+    return None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from sklearn.utils import check_X_y
 from sparsebench.common import Matrix
 from sparsebench.engines.threads import limit_threads
 from sparsebench.estimators.parameters import COUNT, POSITIVE, check_parameters, one_of
+from sparsebench.harness.finding import caption, finding_on_one_problem
 from sparsebench.harness.isolation import isolating, measure_all
 from sparsebench.harness.measure import Row
 from sparsebench.harness.printing import prints_to_stderr
@@ -52,9 +53,13 @@ def compare(
     Returns
     -------
     DataFrame
-        A row a solver: `seconds`, `n_iter`, `test_mse`, `n_nonzero`, and for a problem `squared_error` and
-        `support_f1`; each of those over scikit-learn's `Lasso` (`*_vs_lasso`) and `LassoCV`
-        (`*_vs_lasso_cv`) where they ran; and `status`. A solver that fails gets its reason there.
+        A row a solver: `seconds`, `n_iter`, `test_mse`, `n_nonzero`, and for a problem `squared_error`,
+        `precision`, `recall`, `exact_support`, `support_f1` and `true_nonzero`. Each figure has its standard error
+        (`*_se`). For the errors and the time, `*_best` marks the least, and `*_tied` every solver that a paired test
+        cannot tell from it, itself included. Ratios are to the solver named in `baseline` (`*_vs_baseline`), a tuned
+        Lasso if one ran, and to scikit-learn's `Lasso` (`*_vs_lasso`) and `LassoCV` (`*_vs_lasso_cv`) where they
+        ran. A solver that fails gets its reason in `status`. `attrs["finding"]` says who is most accurate and who
+        is fastest among those, and `attrs["caption"]` what the figures are.
 
     Examples
     --------
@@ -98,4 +103,6 @@ def compare_on(
             with prints_to_stderr():
                 rows += measure_all([solver for solver in solvers if solver.name not in lost], task, timeout)
             on_task()
-    return summarise(pd.DataFrame(rows))
+    table = summarise(pd.DataFrame(rows))
+    table.attrs = {"finding": finding_on_one_problem(table), "caption": caption(table)}
+    return table

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Iterable
 from contextlib import redirect_stdout
 from copy import deepcopy
 from dataclasses import replace
@@ -16,15 +17,18 @@ from sparsebench.harness import metrics
 from sparsebench.harness.solvers import Solver
 from sparsebench.harness.tasks import Task
 from sparsebench.harness.timing import timed, timed_to_gap
+from sparsebench.harness.uncertainty import mean_standard_error
 
 Row = dict[str, Any]
 GAP = 1e-6  # the relative duality gap to which fixed-alpha Lasso solvers are timed
+_BLOCKS = 10  # of test rows; their means pair two solvers on a single draw, and fit in a cell of a table
 
 
 def label(solver: Solver, task: Task, status: str) -> Row:
     """A row with no measurement. The status is "ok", "not converged", or "skipped", "failed" or
     "timed out", each with its reason after a colon."""
-    return {"solver": solver.name, **task.labels, "status": " ".join(status.split())}
+    row = {"solver": solver.name, **task.labels, "status": " ".join(status.split())}
+    return row | {"oracle": 1} if solver.oracle else row
 
 
 def describe(error: BaseException) -> str:
@@ -101,11 +105,14 @@ def _fit_and_score(solver: Solver, task: Task, repeats: int) -> Row:
         timing = timed(_fit, repeats, copies)
     model = timing.result
     row |= {"seconds": timing.seconds, "compile_seconds": timing.compile_seconds}
+    row["seconds_samples"] = _as_text(timing.samples)
     if (n_iter := getattr(model, "n_iter_", None)) is not None and np.size(n_iter) == 1:
         row["n_iter"] = int(np.ravel(n_iter)[0])
     if task.test:
         predicted = _finite(model.predict(in_order(task.test[0][:, columns], "C")), "predictions")
-        row["test_mse"] = float(np.mean((predicted.reshape(task.test[1].shape) - task.test[1]) ** 2))
+        losses = (predicted.reshape(task.test[1].shape) - task.test[1]) ** 2
+        row |= {"test_mse": float(losses.mean()), "test_mse_se": mean_standard_error(losses)}
+        row["test_mse_samples"] = _as_text(block.mean() for block in np.array_split(losses, min(_BLOCKS, losses.size)))
     if np.size(getattr(model, "coef_", [])) == X.shape[1]:
         coef = np.zeros(d)
         coef[columns] = _finite(model.coef_, "coefficients")
@@ -113,7 +120,12 @@ def _fit_and_score(solver: Solver, task: Task, repeats: int) -> Row:
         if task.coef is not None:
             row["squared_error"] = metrics.squared_error(coef, task.coef)
             row["support_f1"] = metrics.support_f1(coef, task.coef, task.noise_floor)
+            row |= metrics.support_scores(coef, task.coef)
     return row
+
+
+def _as_text(samples: Iterable[float]) -> str:
+    return " ".join(f"{sample:.6g}" for sample in samples)
 
 
 def _finite(values: Any, what: str) -> Array:

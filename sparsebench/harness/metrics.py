@@ -22,6 +22,20 @@ def is_nonzero(coef: Array) -> Array:
     return np.abs(coef) > 1e-6 * np.abs(coef).max()
 
 
+def support_scores(coef: Array, truth: Array) -> dict[str, float]:
+    """The precision and recall of the coefficients that `is_nonzero`, and whether they are the true support.
+
+    Selecting nothing has precision 0, unless there was nothing to find.
+    """
+    found, wanted = is_nonzero(coef), truth != 0
+    hits, exact = int((found & wanted).sum()), int(np.array_equal(found, wanted))
+    return {
+        "precision": hits / int(found.sum()) if found.any() else float(exact),
+        "recall": hits / int(wanted.sum()) if wanted.any() else 1.0,
+        "exact_support": exact,
+    }
+
+
 def alpha_max(X: Matrix, y: Array, centre: bool = True) -> float:
     """The smallest alpha at which the Lasso is zero."""
     return float(np.abs((y - centre * y.mean()) @ X).max() / len(y))

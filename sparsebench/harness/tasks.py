@@ -28,7 +28,8 @@ class Task(NamedTuple):
 def problem_labels(problem: Problem) -> dict[str, Any]:
     """The columns that say which problem a row was measured on."""
     n, d = problem.X.shape
-    return {"design": problem.design, "n_samples": n, "n_features": d, "seed": problem.seed}
+    k = int(np.count_nonzero(problem.coef))
+    return {"design": problem.design, "n_samples": n, "n_features": d, "true_nonzero": k, "seed": problem.seed}
 
 
 def problem_task(problem: Problem, n_test: int = 1000) -> Task:

@@ -1,42 +1,34 @@
-"""The sentences that open the report: who wins, and by how much."""
+"""The sentences that open a study: who wins over all its problems, and by how much."""
 
 import numpy as np
 import pandas as pd
 
-from sparsebench.report.tables import heading, show
+from sparsebench.harness.finding import contenders, finding_on_one_problem, standing
+from sparsebench.harness.summary import by_problem, choose_baseline, problem_keys
 
 
-def winners(table: pd.DataFrame) -> list[str]:
-    """From a table of solvers by problem: the most accurate and the fastest.
+def finding(table: pd.DataFrame) -> str:
+    """From a table of solvers by problem: the most accurate, and the fastest among those. Empty if there is no race.
 
-    Solvers are ranked by the geometric mean of their ratios, over the problems that all of them have.
+    Solvers are ranked by their geometric means over the problems that all of them have. One is tied with the most
+    accurate if it is the best, or tied with the best, on as many of those problems.
     """
-    measure = next((name for name in ("squared_error", "test_mse") if name in table), None)
-    if measure is None:
-        return []
-    keys = list(table.columns[: table.columns.get_loc("solver")])
-    table = table[~table["solver"].str.startswith("oracle") & table["solver"].ne("mean")]
-    table = table.assign(problem=table.groupby(keys, dropna=False).ngroup() if keys else 0).dropna(subset=measure)
-    wide = np.log(table.pivot(index="problem", columns="solver", values=[measure, "seconds"]).clip(lower=1e-300))
-    wide = wide.dropna()
-    if wide.empty:
-        return []
-    error, seconds = np.exp(wide[measure].mean()), np.exp(wide["seconds"].mean())
-    baselines = [name for name in ("sklearn-lasso-cv", "sklearn-lasso") if name in error]
-
-    def versus(solver: str) -> str:
-        others = [name for name in baselines if name != solver]
-        if not others:
-            return f"{solver}, with {heading(measure)} {show(error[solver])} in {show(seconds[solver])} s."
-        ratios = [
-            f"against {name}, {_times(error[solver] / error[name], 'lower', 'higher')} {heading(measure)} "
-            f"and {_times(seconds[solver] / seconds[name], 'faster', 'slower')}"
-            for name in others
-        ]
-        return f"{solver} ({'; '.join(ratios)})."
-
-    return [f"Lowest error: {versus(error.idxmin())}", f"Least time: {versus(seconds.idxmin())}"]
-
-
-def _times(ratio: float, below: str, above: str) -> str:
-    return f"{show(1 / ratio)}x {below}" if ratio < 1 else f"{show(ratio)}x {above}"
+    if not {"solver", "seconds", "status"} <= set(table):
+        return ""
+    keys = problem_keys(table)
+    problems = len(by_problem(table, keys))
+    if problems == 1:
+        return finding_on_one_problem(table)
+    rivals, measure = contenders(table)
+    shared = [part for part in by_problem(rivals, keys) if len(part) == rivals["solver"].nunique()]
+    if not shared or len(shared[0]) < 2:
+        return ""
+    rows = pd.concat(shared)
+    logs = np.log(rows[[measure, "seconds"]].clip(lower=np.finfo(float).tiny))
+    means = np.exp(logs.groupby(rows["solver"], sort=False).mean())
+    tied = []
+    if f"{measure}_tied" in rows:
+        wins = rows.groupby("solver", sort=False)[f"{measure}_tied"].sum()
+        tied = list(wins.index[wins >= max(wins[means[measure].idxmin()], 1)])
+    count = problems if len(shared) == problems else f"{len(shared)} of the {problems}"
+    return standing(means, measure, tied, choose_baseline(rows), f"Over {count} problems, ")

@@ -8,10 +8,10 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader
 
 from sparsebench.harness.store import MANIFEST, read_manifest, read_table, write_atomically
-from sparsebench.report.answer import winners
+from sparsebench.report.answer import finding
 from sparsebench.report.figures import draw, solver_order
 from sparsebench.report.history import ENTRY, find_history, read_history
-from sparsebench.report.tables import export, ratio_baseline, readable
+from sparsebench.report.tables import export, to_html
 
 _EXPORTS = {"csv": "csv", "json": "json", "markdown": "md", "latex": "tex"}
 
@@ -21,10 +21,8 @@ def _embedded(content: bytes, media_type: str) -> str:
 
 
 def _table(title: str, stem: str, table: pd.DataFrame) -> dict[str, Any]:
-    cells = readable(table)
     files = {f"{stem}.{end}": _embedded(export(table, form).encode(), "text/plain") for form, end in _EXPORTS.items()}
-    rows = cells.to_numpy().tolist()
-    return {"title": title, "head": list(cells), "rows": rows, "baseline": ratio_baseline(table), "files": files}
+    return {"title": title, "html": to_html(table), "files": files}
 
 
 def _figures(folder: Path, name: str, plots: list[Any], rows: pd.DataFrame, solvers: list[str]) -> list[Any]:
@@ -59,7 +57,7 @@ def write_report(folder: Path) -> Path:
             entry
             | {
                 "name": name,
-                "answer": winners(tables["solvers"]) if "solvers" in tables else [],
+                "answer": [finding(tables["solvers"])] if "solvers" in tables else [],
                 "verdicts": own["verdict"].value_counts().to_dict(),
                 "tables": [_table(title, f"{name}-{title}", table) for title, table in shown.items()],
                 "figures": _figures(folder, name, entry["plots"], rows[name], solvers),
