@@ -7,9 +7,19 @@ import pytest
 from sparsebench import SOLVERS, compare, make_problem
 from sparsebench.harness.bridge.installs import ADELIE_VARIABLE
 from sparsebench.problems import datasets
-from sparsebench.studies import real, speed, speed_lasso
-from sparsebench.studies.standings import mean_ratio, over_best, paired_ratio, speed_over_fastest, unless_missing
-from sparsebench.studies.study import Claim
+from sparsebench.studies import everywhere, real, rounds, speed, speed_lasso
+from sparsebench.studies.standings import (
+    Ratio,
+    least,
+    mean_of_cases,
+    mean_ratio,
+    over_best,
+    paired_ratio,
+    speed_over_fastest,
+    timing_ratio,
+    unless_missing,
+)
+from sparsebench.studies.study import speedup
 
 
 @pytest.mark.parametrize(
@@ -62,7 +72,10 @@ def test_a_peer_is_compared_on_the_problems_that_it_ran_and_our_failure_leaves_n
 
 @pytest.mark.parametrize("status", ["skipped: absent", "failed: ValueError", "timed out: over 1 s"])
 def test_a_claim_fails_without_its_peer(status):
-    rows, claim = runs(ours=("ok", [1]), slow=("ok", [9]), fast=(status, [np.nan])), Claim("x", "Fast", 9, low=2)
+    rows, claim = (
+        runs(ours=("ok", [1]), slow=("ok", [9]), fast=(status, [np.nan])),
+        speedup("x", "Fast", (9, 8, 10), target=2),
+    )
     assert unless_missing(claim, rows, ["slow"]).verdict == "holds"
     assert unless_missing(claim, rows, ["slow", "fast"]).verdict == "fails"
 
@@ -76,21 +89,48 @@ def test_intervals_cover_the_true_ratio():
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.04)
 
 
+@pytest.mark.parametrize("repeats", [3, rounds.ROUNDS])
+def test_intervals_from_repeated_timings_cover_the_true_ratio(repeats):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        ours, theirs = (rounds.time_columns(rng.lognormal(centre, 0.1, repeats)) for centre in (0, np.log(2)))
+        _, low, high = timing_ratio(theirs["seconds"] / ours["seconds"], ours, theirs)
+        covered.append(low < 2 < high)
+    assert 0.92 < np.mean(covered) < 1
+
+
+def test_one_problem_takes_its_interval_from_repeated_timings_if_it_has_them():
+    rows = runs(ours=("ok", [1.01]), peer=("ok", [1.0]))
+    verdicts = [
+        speedup("x", "Fast", speed_over_fastest(given, "ours", ["peer"]).loc["a", list(Ratio._fields)]).verdict
+        for given in (rows, rows.assign(seconds_se=0.02, repeats=7))
+    ]
+    assert verdicts == ["fails", "level"]
+
+
+def test_neither_a_noisy_case_nor_unlike_cases_hide_a_real_miss():
+    assert speedup("x", "Fast", least([Ratio(0.7, 0.3, 1.6), Ratio(0.8, 0.78, 0.82)])).verdict == "fails"
+    cases = pd.DataFrame([Ratio(20, 18, 22), Ratio(150, 140, 160)])
+    assert speedup("x", "Fast", mean_of_cases(cases), target=100).verdict == "fails"
+
+
 @pytest.fixture
 def _no_bridges(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv(ADELIE_VARIABLE, "no-such-python")
 
 
-def verdicts(study, rows):
-    return {claim.name: claim.verdict for claim in study.claims(rows)}
+def of_kind(kind, study, rows):
+    return [claim for claim in study.claims(rows) if claim.kind == kind]
 
 
 @pytest.mark.usefixtures("_no_bridges")
 def test_speed_claims_nothing_over_absent_peers():
     rows = pd.DataFrame(speed.tuned("wide", (100, 20, 3), {}, seed=0, slowest=True))
     rows = pd.concat([rows, *(rows.assign(regime=regime, case=regime) for regime in speed._OTHER)], ignore_index=True)
-    assert {name for name, verdict in verdicts(speed.STUDY, rows).items() if verdict != "fails"} <= {"wide error"}
+    assert {(claim.verdict, claim.comparison) for claim in of_kind("speed", speed.STUDY, rows)} == {("fails", "")}
+    for claim in of_kind("accuracy", speed.STUDY, rows)[1:]:
+        assert np.isfinite(claim.measured) and "(sklearn-lasso-cv; without glmnet-cv, adelie-cv)" in claim.statement
     tables = speed.STUDY.tables(rows)
     assert set(tables["against lassos"]["speed_peer"]) == {"sklearn-lasso-cv"}
     assert tables["headlines"].loc[0, "without"] == "glmnet-cv, adelie-cv"
@@ -103,7 +143,15 @@ def test_speed_lasso_claims_nothing_over_absent_peers(monkeypatch):
     rows = [row for work in speed_lasso._WORK for row in speed_lasso.to_gap("tiny", work, speed_lasso.GAP, 0)]
     rows = pd.DataFrame(rows + speed_lasso.lars((20, 30, 2), "gaussian"))
     assert speed_lasso.STUDY.tables(rows)["seconds"]["fastest_peer"].tolist() == ["sklearn-lasso"] * 3
-    assert verdicts(speed_lasso.STUDY, rows).items() >= {"mean": "fails", "worst": "fails"}.items()
+    *against_peers, lars = of_kind("speed", speed_lasso.STUDY, rows)
+    assert [claim.verdict for claim in against_peers] == ["fails", "fails"] and lars.comparison
+
+
+def test_everywhere_times_each_call_and_its_peer_repeatedly(monkeypatch):
+    monkeypatch.setattr(everywhere, "_OURS", ["online"])
+    rows = pd.DataFrame(everywhere.on_case("50 x 20", full=False))
+    assert rows["call"].tolist() == ["fit", "partial_fit", "predict"]
+    assert all(low < ratio < high for ratio, low, high in everywhere._speeds(rows))
 
 
 def test_the_real_sets_are_wide_and_tall():
@@ -120,6 +168,8 @@ def test_real_counts_our_own_lasso_as_a_peer():
     rows.loc[rows["solver"] == "lasso-cv", "test_mse"] = rows.loc[0, "test_mse"] / 4
     standing = real.STUDY.tables(rows)["by set"].iloc[0]
     assert standing[["solver", "error_peer", "error_ratio"]].tolist() == ["hadamard-cv", "lasso-cv", 4]
+    (error,) = of_kind("accuracy", real.STUDY, rows)
+    assert error.measured == 4 and "without glmnet-cv" in error.statement
 
 
 def test_real_says_how_to_install_its_data_and_the_run_goes_on(cli, monkeypatch, tmp_path):

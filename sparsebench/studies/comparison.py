@@ -1,5 +1,6 @@
 """Every headline solver on each design and on real data, beside scikit-learn's Lasso."""
 
+import numpy as np
 import pandas as pd
 
 from sparsebench.harness.cells import Cell, cell
@@ -11,10 +12,17 @@ from sparsebench.harness.tasks import fold_tasks, problem_task
 from sparsebench.problems.datasets import load_diabetes_quadratic
 from sparsebench.problems.generator import make_problem
 from sparsebench.problems.isometry import rip_lower_bound
-from sparsebench.studies.study import Claim, Plot, Study
+from sparsebench.studies.standings import figure, mean_ratio
+from sparsebench.studies.study import Claim, Plot, Study, targets
 from sparsebench.studies.tools import median, seed_count
 
 DESIGNS = ("gaussian", "rademacher", "toeplitz", "equicorrelated", "blocks")
+_BASELINE, _ORACLE = "sklearn-lasso-cv", "oracle-least-squares"
+_DESCENTS = {
+    "hadamard-cv": "Cross-validated descent",
+    "hadamard-increasing": "Descent with increasing steps",
+    "hadamard-constant": "Descent with constant steps",
+}
 
 
 def generated(design: str, shape: tuple[int, int, int], seed: int) -> list[Row]:
@@ -44,16 +52,37 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
     error = median(rows[rows["design"].isin(["gaussian", "rademacher"])], "squared_error", "solver")
-    return [
+    claims = [
         Claim(
-            name,
-            f"On independent columns {name} has a lower squared error than scikit-learn's LassoCV (ratio of medians). "
+            f"{words} is more accurate than scikit-learn's tuned Lasso on independent columns",
+            f"The median squared error of {name}'s coefficients over that of scikit-learn's LassoCV. "
             f"Gaussian and Rademacher designs pooled, {seed_count(rows, design='gaussian')} seeds each",
-            error[name] / error["sklearn-lasso-cv"],
+            error[name] / error[_BASELINE],
             high=1,
         )
-        for name in ("hadamard-cv", "hadamard-increasing", "hadamard-constant")
+        for name, words in _DESCENTS.items()
     ]
+    return targets("accuracy", *claims)
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    """Geometric means over the generated problems, among the solvers that finished them all. The oracle is no rival."""
+    drawn = rows[rows["design"].isin(DESIGNS) & (rows["solver"] != _ORACLE)]
+    errors, seconds = (
+        drawn.pivot(index=["design", "seed"], columns="solver", values=measure).dropna(axis=1)
+        for measure in ("squared_error", "seconds")
+    )
+    if _BASELINE not in errors:
+        return "scikit-learn's tuned Lasso did not finish every problem, so there is no baseline."
+    best = np.log(errors).mean().idxmin()
+    setting = f"On {len(errors)} generated problems of {drawn['design'].nunique()} designs"
+    if best == _BASELINE:
+        return f"{setting}, scikit-learn's tuned Lasso is the most accurate."
+    error, speed = mean_ratio(errors[best] / errors[_BASELINE]), mean_ratio(seconds[_BASELINE] / seconds[best])
+    return (
+        f"{setting}, {best} is the most accurate: it is {speed.in_words()} scikit-learn's tuned Lasso, "
+        f"with {figure(error.ratio)} times the squared error (geometric means)."
+    )
 
 
 STUDY = Study(
@@ -71,6 +100,9 @@ STUDY = Study(
             panel="design",
             where="design != 'diabetes'",
             log="xy",
+            title="Error against time on five designs: a point is one fit, and the bottom left is best",
+            x_label="Seconds to fit, tuning included",
+            y_label="Squared coefficient error",
         ),
         Plot(
             "real",
@@ -79,8 +111,12 @@ STUDY = Study(
             "test_mse",
             "solver",
             where="design == 'diabetes'",
+            title="Prediction error on the diabetes data, over five folds",
+            x_label="Mean squared error on held-out rows (less is better)",
+            y_label="Solver",
         ),
     ],
     "Non-zeros of size 1 and noise 1; medians over seeds. The diabetes data is scored by five-fold "
     "cross-validation. lasso and sklearn-lasso are not tuned: both solve alpha_max / 10 to the same duality gap.",
+    finding=_finding,
 )

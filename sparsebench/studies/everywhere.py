@@ -3,7 +3,7 @@
 import tracemalloc
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,15 @@ from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.timing import pass_seconds, timed
-from sparsebench.problems.generator import make_problem
+from sparsebench.problems.generator import Problem, make_problem
 from sparsebench.problems.matrices import make_matrix_problem
 from sparsebench.studies.processes import commands, start_up
-from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.rounds import in_rounds
+from sparsebench.studies.standings import Ratio, figure, least, timing_ratio
+from sparsebench.studies.study import Claim, Plot, Study, every, speedup, targets
 from sparsebench.studies.tools import select
 
+_Call = tuple[str, str]  # a solver and one of its methods
 _MEDIUM = (300, 3000, 8)
 _CASES: dict[str, tuple[tuple[int, int, int], dict[str, Any]]] = {
     "50 x 20": ((50, 20, 3), {}),
@@ -49,6 +52,7 @@ _DEFAULTS = {
     "lasso": ("fit", "predict"),
     "online": ("fit", "partial_fit", "predict"),
 }
+_TIMES = ("seconds", "seconds_se", "repeats")
 _SIZES = {"base": (300, 2000), "rows": (3000, 2000), "columns": (300, 20_000)}
 
 
@@ -64,6 +68,36 @@ def _learn(model: Any, call: str, X: Matrix, y: Array) -> Any:
     return model, model.coef_  # an online model works it out when asked, and that time counts
 
 
+def _measure(problem: Problem, X: Matrix, calls: list[_Call], rivals: list[_Call]) -> dict[_Call, Row]:
+    """The status, time and test error of each call. A solver learns before it predicts; rivals are timed in rounds."""
+    models: dict[str, Any] = {}
+    measured: dict[_Call, Row] = {}
+    to_repeat: dict[_Call, Callable[[], Any]] = {}
+    learning = [(name, _calls(name)[0]) for name, call in calls if call == "predict"]
+    for name, call in dict.fromkeys(learning + calls):
+        if call != "predict":
+            work = partial(_learn, SOLVERS[name].make_for(problem.X, problem.y), call, X, problem.y)
+        elif name in models:
+            work = partial(models[name].predict, X)
+        else:  # it refused to learn
+            measured[name, call] = measured[name, _calls(name)[0]]
+            continue
+        try:
+            timing = timed(work, 1 if (name, call) in rivals else 15)
+        except ValueError as error:
+            measured[name, call] = {"status": f"skipped: {error}"}
+            continue
+        mse = np.nan
+        if call != "predict":
+            model, coef = timing.result
+            models.setdefault(name, model)
+            mse = problem.excess_risk(coef, np.sum(model.intercept_)) + problem.noise**2
+        measured[name, call] = {"status": "ok", "seconds": timing.seconds, "mse": mse}
+        if (name, call) in rivals:
+            to_repeat[name, call] = work
+    return measured | {key: measured[key] | times for key, times in in_rounds(to_repeat, repeats=5).items()}
+
+
 def on_case(case: str, full: bool) -> list[Row]:
     """Each call of each solver. At the quick size a large case has only the defaults, and no `LassoCV` if wide."""
     shape, options = _CASES[case]
@@ -71,34 +105,33 @@ def on_case(case: str, full: bool) -> list[Row]:
     X, one_pass = _LAYOUTS.get(case, lambda X: X)(problem.X), pass_seconds(problem.X)
     null = problem.excess_risk(0 * problem.coef) + problem.noise**2
 
-    @cache
-    def measure(name: str, call: str) -> tuple[float, float, Any]:
-        if call == "predict":
-            return timed(partial(measure(name, _calls(name)[0])[2].predict, X), 15).seconds, np.nan, None
-        seconds, _, (model, coef) = timed(
-            partial(_learn, SOLVERS[name].make_for(problem.X, problem.y), call, X, problem.y), 15
-        )
-        return seconds, problem.excess_risk(coef, np.sum(model.intercept_)) + problem.noise**2, model
+    def peer_of(name: str, call: str) -> str:
+        too_slow = not small and _peer(name, call) == _TUNED and shape[1] > shape[0]  # it takes minutes there
+        return "" if too_slow else _peer(name, call)
+
+    ours = [(name, call) for name in _OURS if small or name in _DEFAULTS for call in _calls(name)]
+    peers = [(peer, call) for name, call in ours if (peer := peer_of(name, call))]
+    rivals = [(name, call) for name, call in ours if name in _DEFAULTS] + peers
+    with warnings.catch_warnings(action="ignore"):
+        measured = _measure(problem, X, ours + peers, rivals)
 
     def compared(name: str, call: str) -> Row:
-        try:
-            seconds, mse, _ = measure(name, call)
-        except ValueError as error:
-            return {"status": f"skipped: {error}"}
-        row, peer = {"seconds": seconds, "passes": seconds / one_pass, "mse_over_null": mse / null}, _peer(name, call)
-        if not small and peer == _TUNED and shape[1] > shape[0]:  # it takes minutes there
-            return row | {"status": "ok"}
-        theirs = measure(peer, call)
-        return row | {
+        row, peer = dict(measured[name, call]), peer_of(name, call)
+        if row["status"] != "ok":
+            return row
+        mse = row.pop("mse")
+        row |= {"passes": row["seconds"] / one_pass, "mse_over_null": mse / null}
+        if not peer:
+            return row
+        theirs = measured[peer, call]
+        row |= {
             "peer": peer,
-            "time_over_peer": seconds / theirs[0],
-            "mse_over_peer": mse / theirs[1],
-            "status": "ok",
+            "time_over_peer": row["seconds"] / theirs["seconds"],
+            "mse_over_peer": mse / theirs["mse"],
         }
+        return row | {f"peer_{column}": theirs[column] for column in _TIMES}
 
-    calls = {name: _calls(name) for name in _OURS if small or name in _DEFAULTS}
-    with warnings.catch_warnings(action="ignore"):
-        return [{"case": case, "solver": n, "call": call} | compared(n, call) for n in calls for call in calls[n]]
+    return [{"case": case, "solver": name, "call": call} | compared(name, call) for name, call in ours]
 
 
 def _calls(name: str) -> tuple[str, ...]:
@@ -161,35 +194,75 @@ def _beside_peer(rows: pd.DataFrame, name: str, call: str) -> pd.DataFrame:
     return cases[cases["peer"].notna() | (cases["status"] != "ok")]
 
 
-def _claims(rows: pd.DataFrame) -> list[Claim]:
-    start, tenfold = rows.dropna(subset="process").set_index("process")["seconds"], _tenfold(rows).loc[list(_DEFAULTS)]
-    claims = []
-    for name, calls in _DEFAULTS.items():
-        for call in calls:
-            cases, statement = (
-                _beside_peer(rows, name, call),
-                f"{name}'s {call} is no slower than {_peer(name, call)}'s",
-            )
-            speed = every(f"{name} {call}", f"{statement} (time ratio)", cases["time_over_peer"], high=1)
-            claims += measured_on(f"The worst of {len(cases)} cases, one seed", speed)
-    errors = _beside_peer(rows, "hadamard-cv", "fit")["mse_over_peer"]
-    warm = start["later fit"] / start["scikit-learn's fit"]
+def _speeds(cases: pd.DataFrame) -> list[Ratio]:
+    """The peer's time over ours in each case."""
     return [
-        *claims,
-        *measured_on(
-            f"The worst of {len(errors)} cases, one seed",
-            every("error", "HadamardGDCV's test error is not far over sklearn-lasso-cv's (ratio)", errors, high=1.3),
-        ),
-        *measured_on(
-            f"From 300 x 2000; the worst of {len(_DEFAULTS)} defaults, one seed",
-            every(
-                "memory", "Peak memory at 10 times the rows or columns (ratio)", tenfold.filter(like="memory"), high=12
-            ),
-        ),
-        Claim("warm start", "A new process's fit of 50 x 100 over scikit-learn's (each the best of 3)", warm, high=2),
-        Claim("cold start", "Seconds for that fit with nothing compiled (one run)", start["first fit"], high=15),
-        Claim("help", "Seconds for --help (the best of 2)", start["--help"], high=0.5),
+        timing_ratio(1 / row["time_over_peer"], row, {column: row.get(f"peer_{column}") for column in _TIMES})
+        for _, row in cases.iterrows()
     ]
+
+
+def _call_claim(rows: pd.DataFrame, name: str, call: str) -> Claim:
+    cases = _beside_peer(rows, name, call)
+    return speedup(
+        f"{name}'s {call} is on no input slower than scikit-learn's",
+        f"The time of {_peer(name, call)}'s {call} over {name}'s. The least of {len(cases)} kinds of input, one seed",
+        least(_speeds(cases)),
+    )
+
+
+def _start_claims(rows: pd.DataFrame) -> list[Claim]:
+    start = rows.dropna(subset="process").set_index("process")
+    seconds, ours, theirs = start["seconds"], start.loc["later fit"], start.loc["scikit-learn's fit"]
+    return [
+        speedup(
+            "A new process fits a small problem in at most twice scikit-learn's time",
+            "The time to start Python, import and fit 50 x 100: scikit-learn's LassoCV over compiled HadamardGDCV",
+            timing_ratio(theirs["seconds"] / ours["seconds"], theirs, ours),
+            target=0.5,
+        ),
+        Claim(
+            "The very first fit, which compiles, takes at most 15 seconds",
+            "Seconds for a new process to fit HadamardGDCV at 50 x 100 with nothing compiled, in one run",
+            seconds["first fit"],
+            high=15,
+        ),
+        Claim(
+            "The command line shows its help within half a second",
+            "Seconds for sparsebench --help, the better of two runs",
+            seconds["--help"],
+            high=0.5,
+        ),
+    ]
+
+
+def _claims(rows: pd.DataFrame) -> list[Claim]:
+    errors = _beside_peer(rows, "hadamard-cv", "fit")["mse_over_peer"]
+    error = every(
+        "On no input does HadamardGDCV predict much worse than scikit-learn's tuned Lasso",
+        f"HadamardGDCV's test error over {_TUNED}'s. The worst of {len(errors)} kinds of input, one seed",
+        errors,
+        high=1.3,
+    )
+    memory = every(
+        "Ten times the rows or columns take at most 12 times the memory",
+        f"A fit's peak allocation over that at 300 x 2000. The worst of {len(_DEFAULTS)} default estimators, one seed",
+        _tenfold(rows).loc[list(_DEFAULTS)].filter(like="memory"),
+        high=12,
+    )
+    calls = [_call_claim(rows, name, call) for name in _DEFAULTS for call in _DEFAULTS[name]]
+    return [*targets("accuracy", error), *targets("speed", *calls, memory, *_start_claims(rows))]
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    calls = rows[rows["solver"].isin(list(_DEFAULTS))].dropna(subset="time_over_peer")
+    ratios = calls["time_over_peer"]
+    worst = calls.loc[ratios.idxmax()]
+    return (
+        f"Over {len(calls)} calls on {calls['case'].nunique()} kinds of input, our default estimators take a median of "
+        f"{figure(ratios.median())} times scikit-learn's time, and {figure(ratios.max())} times at worst "
+        f"({worst['solver']}'s {worst['call']}; {worst['case']})."
+    )
 
 
 STUDY = Study(
@@ -199,14 +272,22 @@ STUDY = Study(
     _tables,
     [
         Plot(
-            "ratios",
-            "Time of the default estimators over that of scikit-learn's counterpart. Left of 1 is faster.",
+            call.replace("_", "-"),
+            f"The counterpart is {peer}.",
             *("scatter", "time_over_peer", "case"),
-            panel="call",
-            where=f"solver in {list(_DEFAULTS)}",
+            where=f"solver in {list(_DEFAULTS)} and call == '{call}'",
             log="x",
+            title=f"Time of {whose} {call} beside scikit-learn's, on each kind of input",
+            x_label="Our time ÷ scikit-learn's (under 1 is faster)",
+            y_label="Input",
+        )
+        for call, whose, peer in (
+            ("fit", "each default's", "Lasso for our Lasso, and LassoCV for the others"),
+            ("predict", "each default's", "Lasso"),
+            ("partial_fit", "the online default's", "SGDRegressor"),
         )
     ],
     "Default settings on both sides; the Lasso is at alpha_max / 10. passes is the time over that of X @ w, and the "
     "test error is exact. The tenfold table starts from 300 x 2000, which fits in the cache where the others do not.",
+    finding=_finding,
 )

@@ -19,7 +19,8 @@ from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.tasks import problem_labels
 from sparsebench.harness.timing import pass_seconds, timed
 from sparsebench.problems.generator import make_problem
-from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.standings import figure
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on, targets
 from sparsebench.studies.tools import select
 
 _SMALL, _LARGE = (200, 500), [(2000, 20_000), (80_000, 500), (8000, 5000)]
@@ -100,32 +101,54 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     large, small = select(steps, large=True), select(steps, large=False)
     narrow, wide = (select(grown, n_features=d).set_index("solver") for d in (20_000, 200_000))
     others, gain = select(rows, part="other")["passes"], "two_thread_speedup"
-    step_claims = [every("step", "A large dense step costs about one product X @ w (ratio)", large["passes"], high=1.3)]
-    growth_claims = [
-        every("memory", "A fit holds at most one copy of X, beside its vectors (peak)", grown["copies"], high=1.05),
+    threads = "Time on one thread over time on two"
+    step_claims = [
         every(
-            "columns",
-            "10 times the columns take at most 12 times as long",
+            "On large data, a dense step costs about one pass over X",
+            "A step's time over that of one product X @ w, with 40 million entries",
+            large["passes"],
+            high=1.3,
+        )
+    ]
+    growth_claims = [
+        every("A fit holds at most one copy of X", "Peak allocation over the size of X", grown["copies"], high=1.05),
+        every(
+            "Ten times the columns take at most 12 times as long",
+            "A fit's time at the larger d over that at the smaller",
             wide["seconds"] / narrow["seconds"],
             high=12,
         ),
     ]
     if (psutil.cpu_count() or 1) > 1:
         step_claims += [
-            every("threads", "Two threads speed up a large dense step (gain)", large[gain], low=1.4),
-            every("small", "Two threads do not slow a step at 200 x 500 (gain)", small[gain], low=0.9),
+            every("Two threads speed up a large dense step", f"{threads}, with 40 million entries", large[gain], 1.4),
+            every("Two threads do not slow a small dense step", f"{threads}, at 200 x 500", small[gain], 0.9),
         ]
         growth_claims.append(
-            every("wide threads", "Two threads speed up a fit at d = 200,000 (gain)", wide[gain], low=1)
+            every("Two threads speed up a very wide fit", f"{threads}, at the larger d", wide[gain], 1)
         )
-    return [
+    other_claim = every(
+        "A step of every other first-order method costs about one pass over X",
+        "A step's time over that of one product X @ w",
+        others,
+        high=1.5,
+    )
+    return targets(
+        "speed",
         *measured_on("The worst shape and precision, each at the best of three rounds; one seed", *step_claims),
-        *measured_on(
-            f"2500 x 10,000, steps 21 to 80; the worst of {len(_OTHERS)} methods, one seed",
-            every("others", "Another first-order step costs about one product X @ w (ratio)", others, high=1.5),
-        ),
+        *measured_on(f"2500 x 10,000, steps 21 to 80; the worst of {len(_OTHERS)} methods, one seed", other_claim),
         *measured_on(f"n = 500, d = 20,000 and 200,000; the worst of {len(_GROWN)} solvers, one seed", *growth_claims),
-    ]
+    )
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    large, copies = select(rows, part="step", large=True), select(rows, part="growth")["copies"]
+    passes, gain = large["passes"], large["two_thread_speedup"]
+    return (
+        f"On large data a dense step costs {figure(passes.min())} to {figure(passes.max())} products X @ w, "
+        f"two threads run it at {figure(gain.min())} to {figure(gain.max())} times the speed of one, "
+        f"and a fit allocates at most {figure(copies.max())} times the size of X."
+    )
 
 
 STUDY = Study(
@@ -140,8 +163,12 @@ STUDY = Study(
             *("line", "n_features", "seconds"),
             where="part == 'growth'",
             log="xy",
+            title="Time of a fit as the columns grow tenfold, at 500 rows",
+            x_label="Columns d",
+            y_label="Seconds (a tenfold rise is linear)",
         )
     ],
     "passes is a step's time over that of one BLAS product X @ w on one thread; copies is a fit's peak "
     "allocation over the size of X. Run it with one job, on an idle machine.",
+    finding=_finding,
 )

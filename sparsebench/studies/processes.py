@@ -11,6 +11,7 @@ import pandas as pd
 
 from sparsebench.harness.measure import Row
 from sparsebench.problems.generator import make_problem
+from sparsebench.studies.rounds import ROUNDS, time_columns
 
 _FIT = (
     "import numpy as np; from {} import {} as Model; "
@@ -40,13 +41,17 @@ def _seconds(repeats: int, *arguments: str, folder: str | None = None, **variabl
 
 
 def start_up() -> list[Row]:
-    """A small fit in a new process: with an empty cache, with a warm one, and scikit-learn's."""
-    ours = "-c", _FIT.format("sparsebench", "HadamardGDCV")
+    """A small fit in a new process: with an empty cache, and then with a warm one in turn with scikit-learn's."""
+    ours, theirs = _FIT.format("sparsebench", "HadamardGDCV"), _FIT.format("sklearn.linear_model", "LassoCV")
     with TemporaryDirectory() as cache:
-        measured = {"first fit": _seconds(1, *ours, NUMBA_CACHE_DIR=cache)}
-        measured["later fit"] = _seconds(3, *ours, NUMBA_CACHE_DIR=cache)
-    measured["scikit-learn's fit"] = _seconds(3, "-c", _FIT.format("sklearn.linear_model", "LassoCV"))
-    return [{"process": name, "seconds": value} for name, value in measured.items()]
+        first = _seconds(1, "-c", ours, NUMBA_CACHE_DIR=cache)
+        rounds = [(_seconds(1, "-c", ours, NUMBA_CACHE_DIR=cache), _seconds(1, "-c", theirs)) for _ in range(ROUNDS)]
+    later, peer = zip(*rounds, strict=True)
+    return [
+        {"process": "first fit", "seconds": first},
+        {"process": "later fit", **time_columns(later)},
+        {"process": "scikit-learn's fit", **time_columns(peer)},
+    ]
 
 
 def commands() -> list[Row]:

@@ -13,7 +13,7 @@ from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row
 from sparsebench.problems.mixture import TEST_ROWS, MixedProblem, draw_noise
 from sparsebench.problems.stream_mixture import mixed_stream
-from sparsebench.studies.study import Claim, measured_on
+from sparsebench.studies.study import Claim, measured_on, targets
 
 _QUANTILES = (0.01, 0.05, 0.2, 0.5, 0.9, 0.99)
 _STREAMS_A_CELL, _WORST = 10, 10
@@ -82,18 +82,35 @@ def claims(rows: pd.DataFrame) -> list[Claim]:
     """The targets of `OnlineSparseRegressor.partial_fit`."""
     mean, quantile = _by_loss(rows)
     worst, missed = mean[_RATIOS].max(skipna=False), share_over(quantile["miss"], 0.02)
-    return measured_on(
-        f"{len(mean)} streams",
-        Claim("stream sgd", "One pass, in any order: test error over scaled SGD's (most)", worst["over_sgd"], high=1.5),
-        Claim("stream mean", "Its test error over the mean's (most)", worst["over_mean"], high=1.1),
+    ratio = "The greatest ratio of OnlineSparseRegressor's test error, after one pass, to"
+    stated = measured_on(
+        f"{len(mean)} unlike streams, a seed each",
         Claim(
-            "stream order",
-            "Its test error over that on the same rows shuffled (most)",
+            "On no stream is the online default much worse than SGD",
+            f"{ratio} that of SGD on standardised columns",
+            worst["over_sgd"],
+            high=1.5,
+        ),
+        Claim(
+            "On no stream is the online default much worse than predicting the mean",
+            f"{ratio} that of the mean",
+            worst["over_mean"],
+            high=1.1,
+        ),
+        Claim(
+            "The order of a stream's rows costs the online default little",
+            f"{ratio} its error on the same rows shuffled",
             worst["over_shuffled"],
             high=1.5,
         ),
-        Claim("stream coverage", "The share of streams on which it misses a quantile by over 0.02", missed, high=0.02),
+        Claim(
+            "The online default seldom misses the quantile that it is asked for",
+            "The share of streams on which OnlineSparseRegressor's coverage is over 0.02 from the quantile",
+            missed,
+            high=0.02,
+        ),
     )
+    return targets("accuracy", *stated)
 
 
 def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:

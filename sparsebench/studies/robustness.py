@@ -20,7 +20,8 @@ from sparsebench.harness.solvers import SOLVERS
 from sparsebench.problems.mixture import MixedProblem, mixed_problem
 from sparsebench.studies import robust_streams
 from sparsebench.studies.robust_streams import share_over
-from sparsebench.studies.study import Claim, Plot, Study, measured_on
+from sparsebench.studies.standings import figure
+from sparsebench.studies.study import Claim, Plot, Study, measured_on, targets
 from sparsebench.studies.tools import geometric_mean
 
 _FIRST_SEED, _PROBLEMS_A_CELL, _LEAST_ROWS, _WORST = 100_000, 25, 40, 10
@@ -46,6 +47,7 @@ _OTHERS = {
     **dict.fromkeys(("eg", "boa", "saew", "saew-calibrated", "rda"), Bound("SGD", 1.0)),
 }
 BOUNDS = _MAIN | _OTHERS
+_BESIDE_LASSO = [name for name, bound in BOUNDS.items() if bound.counterpart == "LassoCV"]
 
 
 def _standardised_predictions(model: Any, problem: MixedProblem) -> Array:
@@ -164,19 +166,40 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def _claims(rows: pd.DataFrame) -> list[Claim]:
     table, claims = _summary(_judged(rows)).set_index("solver"), []
     for name, bound in BOUNDS.items():
-        ratio, (typical, share) = (
-            f"{name}'s test error over {bound.counterpart}'s",
-            table.loc[name, ["geometric_mean", "share_over_tail"]],
-        )
+        typical, share = table.loc[name, ["geometric_mean", "share_over_tail"]]
+        rival = f"standardised {bound.counterpart}'s"
         claims += measured_on(
-            f"{table.loc[name, 'problems']} problems of {_LEAST_ROWS} rows or more",
-            Claim(f"{name} typical", f"{ratio} (geometric mean)", typical, high=bound.typical),
-            Claim(f"{name} tail", f"The share of problems with {ratio} above {bound.tail:g}", share, high=bound.share),
+            f"{table.loc[name, 'problems']} unlike problems of {_LEAST_ROWS} rows or more, a seed each",
+            Claim(
+                f"{name}'s error is typically at most {bound.typical:g} times {bound.counterpart}'s",
+                f"The geometric mean of {name}'s test error over {rival}",
+                typical,
+                high=bound.typical,
+            ),
+            Claim(
+                f"{name}'s error is seldom over {bound.tail:g} times {bound.counterpart}'s",
+                f"The share of problems on which {name}'s test error is over {bound.tail:g} times {rival}",
+                share,
+                high=bound.share,
+            ),
         )
-    worst = table.loc["hadamard-cv", "most"]
-    statement = f"hadamard-cv's test error over LassoCV's (most). Problems of {_LEAST_ROWS} rows or more"
-    claims.append(Claim("hadamard-cv worst", statement, worst, high=5))
-    return claims + robust_streams.claims(rows)
+    never = Claim(
+        "hadamard-cv's error is never over 5 times LassoCV's",
+        "The greatest ratio of hadamard-cv's test error to standardised LassoCV's. "
+        f"{table.loc['hadamard-cv', 'problems']} unlike problems of {_LEAST_ROWS} rows or more, a seed each",
+        table.loc["hadamard-cv", "most"],
+        high=5,
+    )
+    return targets("accuracy", *claims, never) + robust_streams.claims(rows)
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    ours = _summary(_judged(rows)).set_index("solver").loc["hadamard-cv"]
+    return (
+        f"On {ours['problems']:,} unlike problems, HadamardGDCV's test error is typically "
+        f"{figure(ours['geometric_mean'])} times a tuned Lasso's; it is over {ours['tail']:g} times on "
+        f"{ours['share_over_tail']:.2%} of them, and {figure(ours['most'])} times at worst."
+    )
 
 
 STUDY = Study(
@@ -186,17 +209,30 @@ STUDY = Study(
     _tables,
     [
         Plot(
+            "defaults",
+            "A box holds the middle half of the problems, and a circle is one unusual problem.",
+            *("box", "over_counterpart", "solver"),
+            where=f"call == 'fit' and n_samples >= {_LEAST_ROWS} and solver in {_BESIDE_LASSO}",
+            log="x",
+            title="Test error beside a tuned Lasso's, on unlike problems",
+            x_label="Test error ÷ the Lasso's (under 1 is better)",
+            y_label="Solver",
+        ),
+        Plot(
             "ratios",
-            "Test error over that of a standardised LassoCV, a point a problem. Under 1 is better.",
-            *("scatter", "n_samples", "over_counterpart"),
-            hue="columns",
+            f"The same ratio for the two main solvers, on problems of {_LEAST_ROWS} rows or more.",
+            *("box", "over_counterpart", "columns"),
             panel="solver",
-            where=f"call == 'fit' and solver in {list(_MAIN)}",
-            log="xy",
-        )
+            where=f"call == 'fit' and n_samples >= {_LEAST_ROWS} and solver in {list(_MAIN)}",
+            log="x",
+            title="Test error beside a tuned Lasso's, by the kind of column: under 1 is better",
+            x_label="Test error ÷ the Lasso's",
+            y_label="Kind of column",
+        ),
     ],
     "Problems mix shapes, kinds of column, effects, noise, orders of the rows and weights; mixed_problem(seed) in "
     "sparsebench.problems.mixture makes one again. Test error includes the noise. The counterparts see standardised "
     "columns: LassoCV has shuffled folds and must converge, and SGD is one pass, or the mean where that is better. "
     f"Claims are for {_LEAST_ROWS} rows or more.",
+    finding=_finding,
 )

@@ -13,14 +13,18 @@ from sparsebench.harness.tasks import problem_task
 from sparsebench.harness.timing import pass_seconds
 from sparsebench.problems.generator import make_problem
 from sparsebench.studies.standings import (
+    Ratio,
+    figure,
     left_out,
+    mean_of_cases,
     mean_ratio,
     missing_peers,
     over_best,
+    peers_that_ran,
     speed_over_fastest,
     unless_missing,
 )
-from sparsebench.studies.study import Claim, Plot, Study, measured_on
+from sparsebench.studies.study import Claim, Plot, Study, measured_on, speedup, targets
 from sparsebench.studies.tools import seed_count
 
 OURS, OUR_LASSO, SKLEARN, ORACLE = "hadamard-cv", "lasso-cv", "sklearn-lasso-cv", "oracle-least-squares"
@@ -44,6 +48,17 @@ _OTHER: dict[str, tuple[tuple[int, int, int], dict[str, Any]]] = {
     "under the floor": ((300, 3000, 15), {"signal": "floor", "amplitude": 0.5}),
 }
 _WEAK = ("pure noise", "at the floor", "under the floor")
+_IN_WORDS = {
+    "wide": "on wide data",
+    "small": "on small data",
+    "tall": "on tall data",
+    "equicorrelated": "on equally correlated columns",
+    "mixed sizes": "with coefficients of mixed sizes",
+    "pure noise": "on pure noise",
+    "at the floor": "with coefficients at the noise floor",
+    "under the floor": "with coefficients under the noise floor",
+}
+_DRAWN = f"solver in {[OURS, OUR_LASSO, *_LASSOS]} and regime != 'pure noise' and regime != 'under the floor'"
 
 
 def _solvers(regime: str, shape: tuple[int, int, int], with_slowest: bool) -> list[Solver]:
@@ -117,32 +132,67 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return tables | {"headlines": pd.DataFrame(headlines)} | left_out(rows)
 
 
-def _claims(rows: pd.DataFrame) -> list[Claim]:
-    def faster(name: str, statement: str, regime: str, ours: str, peers: tuple[str, ...], least: float) -> Claim:
-        part = rows[rows["regime"] == regime]
-        return unless_missing(Claim(name, statement, _headline(part, ours, peers)["speed"], least), part, peers)
+def _speed(rows: pd.DataFrame, ours: str, peers: tuple[str, ...]) -> Ratio:
+    return mean_of_cases(speed_over_fastest(rows, ours, peers))
 
-    errors = rows[rows["regime"] == "wide"].pivot(index=["case", "seed"], columns="solver", values="squared_error")
-    over_oracle = (errors[OURS] / errors[ORACLE]).median(skipna=False)
-    claims = measured_on(
-        f"{seed_count(rows, regime='wide')} seeds a case; a speed is the geometric mean of the cases' ratios of totals",
-        faster("wide speed", "HadamardGDCV is 100x the fastest tuned Lasso, wide", "wide", OURS, _LASSOS, 100),
-        faster("wide peers", "HadamardGDCV is 3x the fastest peer of any kind, wide", "wide", OURS, _PEERS, 3),
-        Claim("wide error", "Its error is near the oracle's (median ratio)", over_oracle, high=1.2),
-        faster("LassoCV speed", "Our LassoCV is 10x the fastest tuned Lasso, wide", "wide", OUR_LASSO, _LASSOS, 10),
+
+def _setting(rows: pd.DataFrame) -> str:
+    cases = "; ".join(case.partition(": ")[2] for case in rows["case"].unique())
+    return f"Problems: {cases}, with {seed_count(rows)} seeds each"
+
+
+def _speed_claim(rows: pd.DataFrame, regime: str, ours: str, peers: tuple[str, ...], target: float) -> Claim:
+    part, estimator = rows[rows["regime"] == regime], "HadamardGDCV" if ours == OURS else "Our LassoCV"
+    rival = "tuned Lasso" if peers == _LASSOS else "peer of any kind"
+    times = "at least" if target == 1 else f"{target:g} times"
+    claim = speedup(
+        f"{estimator} is {times} as fast as the fastest {rival} {_IN_WORDS[regime]}",
+        f"The time of the fastest peer ({peers_that_ran(part, peers)}) over ours, tuning included: the geometric mean "
+        f"over problems of the ratio of totals, on the seeds where the peer ran and converged. {_setting(part)}",
+        _speed(part, ours, peers),
+        target,
     )
-    for regime in _OTHER:
-        least, most = (1, 1.3) if regime in _WEAK else (10, 1)
-        part = rows[rows["regime"] == regime]
-        speed = f"HadamardGDCV's speed over the fastest tuned Lasso's: {regime}"
-        error = f"HadamardGDCV's error over the best tuned Lasso's: {regime}"
-        accurate = Claim(f"{regime} error", error, _headline(part, OURS, _LASSOS)["error"], high=most)
-        claims += measured_on(
-            f"Ratio of totals over {seed_count(part)} seeds, less those on which the peer did not run or converge",
-            faster(f"{regime} speed", speed, regime, OURS, _LASSOS, least),
-            unless_missing(accurate, part, _LASSOS),
-        )
-    return claims
+    return unless_missing(claim, part, peers)
+
+
+def _error_claim(rows: pd.DataFrame, regime: str) -> Claim:
+    part, most = rows[rows["regime"] == regime], 1.3 if regime in _WEAK else 1
+    rival = "the tuned Lassos that ran" if missing_peers(part, _LASSOS) else "the best tuned Lasso"
+    return Claim(
+        f"HadamardGDCV is {'nearly' if most > 1 else 'at least'} as accurate as {rival} {_IN_WORDS[regime]}",
+        f"HadamardGDCV's squared error over that of the most accurate peer ({peers_that_ran(part, _LASSOS)}): "
+        f"the ratio of totals, on the seeds where the peer ran and converged. {_setting(part)}",
+        _headline(part, OURS, _LASSOS)["error"],
+        high=most,
+    )
+
+
+def _claims(rows: pd.DataFrame) -> list[Claim]:
+    wide = rows[rows["regime"] == "wide"]
+    errors = wide.pivot(index=["case", "seed"], columns="solver", values="squared_error")
+    near_oracle = Claim(
+        "On wide data, HadamardGDCV is nearly as accurate as an oracle that knows the support",
+        "The median of HadamardGDCV's squared error over that of least squares on the true support",
+        (errors[OURS] / errors[ORACLE]).median(skipna=False),
+        high=1.2,
+    )
+    return [
+        _speed_claim(rows, "wide", OURS, _LASSOS, 100),
+        _speed_claim(rows, "wide", OURS, _PEERS, 3),
+        _speed_claim(rows, "wide", OUR_LASSO, _LASSOS, 10),
+        *(_speed_claim(rows, regime, OURS, _LASSOS, 1 if regime in _WEAK else 10) for regime in _OTHER),
+        *targets("accuracy", *measured_on(_setting(wide), near_oracle)),
+        *targets("accuracy", *(_error_claim(rows, regime) for regime in _OTHER)),
+    ]
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    wide = rows[rows["regime"] == "wide"]
+    return (
+        f"On wide data, HadamardGDCV is {_speed(wide, OURS, _LASSOS).in_words()} the fastest tuned Lasso "
+        f"({peers_that_ran(wide, _LASSOS)}), with {figure(_headline(wide, OURS, _LASSOS)['error'])} times the squared "
+        f"error of the most accurate, and our LassoCV is {_speed(wide, OUR_LASSO, _LASSOS).in_words()} the fastest."
+    )
 
 
 STUDY = Study(
@@ -152,16 +202,41 @@ STUDY = Study(
     _tables,
     [
         Plot(
-            "frontier",
-            "Time against error, tuning included. The best solvers are at the bottom left.",
-            *("scatter", "seconds", "squared_error"),
+            "seconds",
+            "Each box spans the seeds, and for wide data the problems too.",
+            *("box", "seconds", "solver"),
             panel="regime",
-            where="regime != 'pure noise'",
+            where=_DRAWN,
+            log="x",
+            title="Time of a tuned fit on six kinds of problem: ours (hadamard-cv, lasso-cv) and other Lassos",
+            x_label="Seconds (less is better)",
+            y_label="Solver",
+        ),
+        Plot(
+            "error",
+            "The errors of the same fits. The floor is the size under which a coefficient is lost in the noise.",
+            *("box", "squared_error", "solver"),
+            panel="regime",
+            where=_DRAWN,
+            log="x",
+            title="Error of the coefficients on six kinds of problem: ours (hadamard-cv, lasso-cv) and other Lassos",
+            x_label="Squared error (less is better)",
+            y_label="Solver",
+        ),
+        Plot(
+            "frontier",
+            "The one wide problem on which every peer runs. The slowest run on fewer seeds at the quick size.",
+            *("scatter", "seconds", "squared_error"),
+            where="case == 'wide: gaussian 500 x 10000, k = 25'",
             log="xy",
-        )
+            title="Error against time at 500 x 10,000: bottom left is best",
+            x_label="Seconds to fit, tuning included",
+            y_label="Squared coefficient error",
+        ),
     ],
     "All solvers get the same problems and thread count, and those that cross-validate use five folds. A speed ratio "
     "is the fastest converged peer's time over ours, and an error ratio is ours over the most accurate one's, both "
     "summed over seeds; low and high are 95% intervals. The tuned Lassos are scikit-learn's, glmnet's and adelie's. "
     "passes is HadamardGDCV's time over that of one product X @ w.",
+    finding=_finding,
 )

@@ -18,10 +18,22 @@ from sparsebench.harness.measure import GAP, Row, describe, in_order
 from sparsebench.harness.metrics import alpha_max, relative_gap
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.tasks import problem_labels
-from sparsebench.harness.timing import timed, timed_to_gap
+from sparsebench.harness.timing import timed_to_gap
 from sparsebench.problems.generator import make_problem
-from sparsebench.studies.standings import left_out, mean_ratio, missing_peers, speed_over_fastest, unless_missing
-from sparsebench.studies.study import Claim, Plot, Study
+from sparsebench.studies.rounds import in_rounds
+from sparsebench.studies.standings import (
+    Ratio,
+    least,
+    left_out,
+    mean_ratio,
+    missing_peers,
+    peers_that_ran,
+    speed_over_fastest,
+    timing_ratio,
+    unless_missing,
+)
+from sparsebench.studies.study import Claim, Plot, Study, speedup
+from sparsebench.studies.tools import seed_count
 
 _CASES: dict[str, tuple[tuple[int, int, int], dict[str, Any]]] = {
     "wide": ((500, 10_000, 25), {}),
@@ -32,6 +44,7 @@ _CASES: dict[str, tuple[tuple[int, int, int], dict[str, Any]]] = {
 }
 _WORK = {"alpha_max / 10": 10, "alpha_max / 100": 100, "100-alpha path": 0}
 _PEERS = ("sklearn-lasso", "celer-lasso", "skglm-lasso", "glmnet-lasso", "adelie-lasso")
+_CONTENDER = 2  # a peer within this factor of the fastest might be the fastest, so it is timed again
 
 
 def _path(solver: str, X: Matrix, y: Array, alphas: Array) -> Callable[[float], Any]:
@@ -63,20 +76,36 @@ def to_gap(case: str, work: str, target: float, seed: int) -> list[Row]:
         coefs = result.coef_[:, None] if single else getattr(result, "coef_path_", result)
         return relative_gap(X, y, coefs, alphas, single)
 
-    rows = []
+    rows, final_calls = {}, {}
+
+    def attempt(solver: str, solve: Callable[[float], Any], tol: float) -> Any:
+        final_calls[solver] = partial(solve, tol)
+        return solve(tol)
+
     for solver in ("lasso", *_PEERS):
         row = {"solver": solver, "case": case, "work": work, "target_gap": target, **problem_labels(problem)}
         try:
             with warnings.catch_warnings(action="ignore"):
                 solve = (_single if single else _path)(solver, in_order(X, "F"), y.copy(), alphas)
-                timing, gap = timed_to_gap(solve, gap_of, target)
+                timing, gap = timed_to_gap(partial(attempt, solver, solve), gap_of, target)
             row |= {"seconds": timing.seconds, "duality_gap": gap, "status": "ok" if gap <= target else "not converged"}
         except ModuleNotFoundError as error:
             row["status"] = f"skipped: {error}"
         except Exception as error:
             row["status"] = f"failed: {describe(error)}"
-        rows.append(row)
-    return rows
+        rows[solver] = row
+    if target == GAP:
+        with warnings.catch_warnings(action="ignore"):
+            for solver, times in in_rounds({name: final_calls[name] for name in _contenders(rows)}, 1).items():
+                rows[solver] |= times
+    return list(rows.values())
+
+
+def _contenders(rows: dict[str, Row]) -> list[str]:
+    """Our Lasso, and the peers that are near the fastest."""
+    seconds = {solver: row["seconds"] for solver, row in rows.items() if row["status"] == "ok"}
+    fastest = min((seconds[peer] for peer in _PEERS if peer in seconds), default=0)
+    return [solver for solver in seconds if solver == "lasso" or seconds[solver] <= _CONTENDER * fastest]
 
 
 def lars(shape: tuple[int, int, int], design: str) -> list[Row]:
@@ -84,10 +113,8 @@ def lars(shape: tuple[int, int, int], design: str) -> list[Row]:
     problem = make_problem(*shape, design=design, random_state=100)
     X, labels = in_order(problem.X, "F"), {"case": "{} {} x {}".format(design, *shape), "work": "LARS"}
     functions = {"lasso-lars": lars_path, "sklearn-lars": linear_model.lars_path}
-    return [
-        labels | {"solver": name, "seconds": timed(partial(path, X, problem.y, method="lasso")).seconds, "status": "ok"}
-        for name, path in functions.items()
-    ]
+    times = in_rounds({name: partial(path, X, problem.y, method="lasso") for name, path in functions.items()})
+    return [labels | {"solver": name, **times[name], "status": "ok"} for name in functions]
 
 
 def _cells(full: bool) -> list[Cell]:
@@ -116,10 +143,10 @@ def _table(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _headline(rows: pd.DataFrame) -> Row:
-    speedup = _table(rows)["speedup"]
-    mean, low, high = mean_ratio(speedup)
-    summary = {"geometric_mean": mean, "low": low, "high": high, "worst": speedup.min(skipna=False)}
-    return summary | {"cases": len(speedup), "without": missing_peers(_at_the_gap(rows), _PEERS)}
+    ratios = _table(rows)["speedup"]
+    mean, low, high = mean_ratio(ratios)
+    summary = {"geometric_mean": mean, "low": low, "high": high, "worst": ratios.min(skipna=False)}
+    return summary | {"cases": len(ratios), "without": missing_peers(_at_the_gap(rows), _PEERS)}
 
 
 def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -132,26 +159,49 @@ def _lars_table(rows: pd.DataFrame) -> pd.DataFrame:
     return table.assign(speedup=table["sklearn-lars"] / table["lasso-lars"]).rename_axis(columns=None).reset_index()
 
 
+def _speeds(rows: pd.DataFrame) -> tuple[Ratio, Ratio]:
+    """The fastest peer's time over ours: the geometric mean of the cases, and the least."""
+    cases = speed_over_fastest(_at_the_gap(rows), "lasso", _PEERS)
+    return mean_ratio(cases["ratio"]), least(Ratio(*case) for case in cases[list(Ratio._fields)].to_numpy())
+
+
+def _lars_speed(rows: pd.DataFrame) -> Ratio:
+    lars_rows = rows[rows["work"] == "LARS"].set_index("solver")
+    pairs = [(case.loc["sklearn-lars"], case.loc["lasso-lars"]) for _, case in lars_rows.groupby("case")]
+    return least(timing_ratio(theirs["seconds"] / ours["seconds"], theirs, ours) for theirs, ours in pairs)
+
+
 def _claims(rows: pd.DataFrame) -> list[Claim]:
-    headline = _headline(rows)
+    main, (typical, worst) = _at_the_gap(rows), _speeds(rows)
+    ratio = f"The time of the fastest converged peer ({peers_that_ran(main, _PEERS)}) over ours, to a gap of {GAP:g}"
+    cases = f"{main['case'].nunique()} cases (wide, tall and sparse; fits and paths). Seeds a case: {seed_count(main)}"
     against_peers = [
-        Claim(
-            "mean",
-            "The Lasso is 2x the fastest converged peer (geometric mean over the cases)",
-            headline["geometric_mean"],
-            low=2,
+        speedup(
+            "Our Lasso is typically twice as fast as the fastest other library",
+            f"{ratio}: the geometric mean of {cases}",
+            typical,
+            target=2,
         ),
-        Claim("worst", "It is slower in no case (least speed-up)", headline["worst"], low=1),
+        speedup("Our Lasso is in no case slower than another library", f"{ratio}: the least of {cases}", worst),
     ]
     return [
-        *(unless_missing(claim, _at_the_gap(rows), _PEERS) for claim in against_peers),
-        Claim(
-            "LARS",
-            "lars_path is 2x scikit-learn's (the lesser of two wide cases, one seed)",
-            _lars_table(rows)["speedup"].min(skipna=False),
-            low=2,
+        *(unless_missing(claim, main, _PEERS) for claim in against_peers),
+        speedup(
+            "Our lars_path is twice as fast as scikit-learn's",
+            "scikit-learn's time over ours for the first 500 knots: the lesser of two wide cases, one seed",
+            _lars_speed(rows),
+            target=2,
         ),
     ]
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    main, (typical, worst) = _at_the_gap(rows), _speeds(rows)
+    return (
+        f"At equal duality gap, our Lasso is {typical.in_words()} the fastest other library over "
+        f"{main['case'].nunique()} cases, and in its worst case {worst.in_words()} that library "
+        f"({peers_that_ran(main, _PEERS)})."
+    )
 
 
 STUDY = Study(
@@ -167,9 +217,13 @@ STUDY = Study(
             panel="case",
             where="work == 'alpha_max / 100' and case in ['wide', 'tall', 'sparse'] and status == 'ok'",
             log="xy",
+            title="Time to solve one Lasso to a given precision: ours (lasso) and other libraries",
+            x_label="Duality gap (left is more precise)",
+            y_label="Seconds (less is better)",
         )
     ],
     "Each library is timed at the loosest tol that gives a recomputed gap of 1e-6 times y's mean square, on "
     "Fortran-ordered or CSC input. The path runs from alpha_max to alpha_max / 100. glmnet and adelie are "
     "timed inside their own interpreters, and reach a single alpha by a short path.",
+    finding=_finding,
 )

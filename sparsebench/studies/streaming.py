@@ -17,10 +17,11 @@ from sparsebench.harness.metrics import squared_error
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.tasks import problem_task
 from sparsebench.harness.timing import timed
-from sparsebench.studies.standings import mean_ratio
+from sparsebench.studies.rounds import in_rounds
+from sparsebench.studies.standings import Ratio, figure, least, mean_ratio, paired_ratio, timing_ratio
 from sparsebench.studies.streams import mean, paper_problem, scores
-from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
-from sparsebench.studies.tools import average, exponent, median, seed_count
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on, speedup, targets
+from sparsebench.studies.tools import average, exponent, median, seed_count, select
 
 # Changes from the main problem, and the highest mean log excess risk that passes.
 _SETTINGS: dict[str, tuple[dict[str, Any], float]] = {
@@ -35,8 +36,22 @@ _SETTINGS: dict[str, tuple[dict[str, Any], float]] = {
     "two columns": ({"d": 2, "k": 2, "noise": 0.3}, -7.4),
     "20,000 rows": ({"d": 100, "n": 20_000}, -11.0),
 }
+_IN_WORDS = {
+    "main": "with 5 non-zeros among 500 columns",
+    "500 rows": "from only 500 rows",
+    "noise 1": "under heavy noise",
+    "noise 0.001": "under almost no noise",
+    "20 non-zeros": "with 20 non-zeros",
+    "correlation 0.5": "on correlated columns",
+    "correlation 0.9": "on strongly correlated columns",
+    "dense": "when no coefficient is zero",
+    "two columns": "with only two columns",
+    "20,000 rows": "from 20,000 rows",
+}
+_MAIN = "2000 x 500, five non-zeros, noise 0.1"
 _SGD, _LASSO = "sklearn-sgd", "sklearn-lasso-cv"
 _RIVER_SEEDS = 4  # it takes seconds for each
+_QUANTILE_SEEDS = 5  # and so does QuantileRegressor
 _LEARNERS: dict[str, Callable[[], Any]] = {
     _SGD: partial(SGDRegressor, penalty="l1", shuffle=False),  # in order, as the others; it is faster so
     "eg": ExponentiatedGradient,
@@ -123,13 +138,12 @@ def speed(n: int, d: int, chunk: int) -> list[Row]:
         return model.coef_
 
     labels = {"part": "speed", "case": f"{n} x {d}, {chunk} a call"}
-    return [
-        labels | {"solver": name, "rows_a_second": n / timed(partial(feed, make), 5).seconds}
-        for name, make in _LEARNERS.items()
-    ]
+    times = in_rounds({name: partial(feed, make) for name, make in _LEARNERS.items()})
+    return [labels | {"solver": name, "rows_a_second": n / row["seconds"], **row} for name, row in times.items()]
 
 
 _SPEEDS = [(50_000, 500, 50_000), (4000, 10_000, 4000), (2000, 500, 1), (2000, 500, 2000)]
+_WHOLE_STREAMS, _ROW_BY_ROW = slice(0, 2), slice(2, 3)
 
 
 def _cells(full: bool) -> list[Cell]:
@@ -138,7 +152,7 @@ def _cells(full: bool) -> list[Cell]:
         *(cell(accuracy, setting=setting, seed=s) for setting in _SETTINGS if setting != "20,000 rows" for s in seeds),
         *(cell(accuracy, setting="20,000 rows", seed=s) for s in range(30 if full else 10)),
         *(cell(long_stream, seed=s) for s in range(10)),
-        *(cell(pinball, seed=s, with_peer=s == 0) for s in seeds),
+        *(cell(pinball, seed=s, with_peer=s < _QUANTILE_SEEDS) for s in seeds),
         *(cell(speed, n=n, d=d, chunk=chunk) for n, d, chunk in _SPEEDS),
     ]
 
@@ -160,89 +174,129 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {name: table.rename_axis(columns=None).reset_index() for name, table in tables.items()}
 
 
-def _claims(rows: pd.DataFrame) -> list[Claim]:
-    def over_lasso(setting: str, column: str) -> float:
-        means = mean(rows, setting, column)
-        return float(np.exp(means["online"] - means[_LASSO]))
+def _over_lasso(rows: pd.DataFrame, setting: str, column: str) -> float:
+    means = mean(rows, setting, column)
+    return float(np.exp(means["online"] - means[_LASSO]))
 
-    def means(part: str) -> str:
-        return f"Means of {seed_count(rows, part=part)} seeds"
 
-    rates, main = _tables(rows)["rows a second"].filter(like="over"), mean(rows, "main")
+def _risk_claim(rows: pd.DataFrame, setting: str) -> Claim:
+    changes, most = _SETTINGS[setting]
+    but = ", but " + ", ".join(f"{key} = {value}" for key, value in changes.items()) if changes else ""
+    return Claim(
+        f"One pass of the online default is accurate {_IN_WORDS[setting]}",
+        f"OnlineSparseRegressor's log excess risk, the mean of {seed_count(rows, part=setting)} seeds. {_MAIN}{but}",
+        mean(rows, setting, "log_risk")["online"],
+        high=most,
+    )
+
+
+def _accuracy_claims(rows: pd.DataFrame) -> list[Claim]:
     long = rows[rows["part"] == "long"].groupby("n_samples")["log_error"].agg(average)
-    seconds, miss = mean(rows, "pinball", "seconds"), mean(rows, "pinball", "miss")
-    nonzero = median(rows, "n_nonzero", part="main", solver="online")
-    sparse = [over_lasso(setting, "log_error") for setting in ("main", "correlation 0.5")]
-    tuned, claims = main["sgd tuned in hindsight"] - main["saew tuned in hindsight"], []
-    for name, (_, most) in _SETTINGS.items():
-        risk = mean(rows, name, "log_risk")["online"]
-        claims += measured_on(
-            means(name), Claim(name, f"The default's log excess risk in one pass: {name}", risk, high=most)
-        )
     return [
-        *claims,
+        *(_risk_claim(rows, setting) for setting in _SETTINGS),
         Claim(
-            "non-zeros",
-            f"Its non-zeros, of five true. The median of {seed_count(rows, part='main')} seeds",
-            nonzero,
-            4,
-            6,
+            "The online default's error falls like 1 / n",
+            "The log-log slope of OnlineSparseRegressor's squared error from 2000 to 100,000 rows, at d = 100. "
+            f"Means of {seed_count(rows, part='long')} seeds",
+            exponent(np.exp(long)),
+            *(-1.3, -0.75),
         ),
         *measured_on(
-            means("long"),
+            f"{_MAIN}; {seed_count(rows, part='main')} seeds",
             Claim(
-                "rate",
-                "Its error falls like 1 / n (slope to 100,000 rows, d = 100)",
-                exponent(np.exp(long)),
-                -1.3,
-                -0.75,
+                "The online default keeps about the true number of non-zeros",
+                "The median number of OnlineSparseRegressor's non-zeros after one pass",
+                median(rows, "n_nonzero", part="main", solver="online"),
+                *(4, 6),
             ),
-        ),
-        *measured_on(
-            f"Geometric means of {seed_count(rows, part='main')} seeds",
-            every("lasso", "Its error over LassoCV's (the worse of correlations 0 and 0.5)", sparse, high=1.5),
+            every(
+                "One pass has at most 1.5 times the error of a tuned batch Lasso",
+                "OnlineSparseRegressor's squared error over that of scikit-learn's LassoCV: the geometric mean, at "
+                "the worse of correlations 0 and 0.5",
+                [_over_lasso(rows, setting, "log_error") for setting in ("main", "correlation 0.5")],
+                high=1.5,
+            ),
             Claim(
-                "lasso 0.9",
-                "Its excess risk over LassoCV's, correlation 0.9",
-                over_lasso("correlation 0.9", "log_risk"),
+                "On strongly correlated columns, one pass has at most 4 times the risk of a tuned batch Lasso",
+                "OnlineSparseRegressor's excess risk over that of scikit-learn's LassoCV: the geometric mean, at "
+                "correlation 0.9",
+                _over_lasso(rows, "correlation 0.9", "log_risk"),
                 high=4,
             ),
-            Claim(
-                "sgd", "Tuned SAEW is well ahead of tuned SGD (log of the error ratio)", tuned, high=0.3, refutes=True
-            ),
         ),
         *measured_on(
-            means("pinball"),
+            f"{_MAIN}; the mean of {seed_count(rows, part='pinball')} seeds",
             Claim(
-                "quantile",
-                "Its log error at the 0.8 quantile, in one pass",
+                "One pass of the online default estimates a quantile accurately",
+                "OnlineSparseRegressor's log squared error at the 0.8 quantile",
                 mean(rows, "pinball")["online, one pass"],
                 high=-6.2,
             ),
             Claim(
-                "pinball speed",
-                "Its pinball fit is 50x QuantileRegressor, which is timed on one seed",
-                seconds["sklearn-quantile"] / seconds["online"],
-                50,
+                "The online default's 0.8 quantile covers 80% of new rows",
+                "The distance from 0.8 of the share of 10,000 new rows that are under the fitted quantile",
+                mean(rows, "pinball", "miss")["online"],
+                high=0.03,
             ),
-            Claim(
-                "coverage", "The distance from 0.8 of that fit's coverage of 10,000 new rows", miss["online"], high=0.03
-            ),
-        ),
-        *measured_on(
-            "Rows a second, one seed",
-            *(
-                every(
-                    f"{name} speed",
-                    f"{name} over one epoch of SGD (the lesser of d = 500 and 10,000)",
-                    rates[f"{name} over sgd"][:2],
-                    least,
-                )
-                for name, least in {"eg": 3, "saew": 2, "online": 2}.items()
-            ),
-            every("one row", "One row a call is 5x SGDRegressor (the least of eg, saew and online)", rates.iloc[2], 5),
         ),
     ]
+
+
+def _over_sgd(rows: pd.DataFrame, solvers: list[str], cases: slice) -> Ratio:
+    """The least of these solvers' speeds over SGD's, in these of the `_SPEEDS`."""
+    runs = [case.set_index("solver") for _, case in select(rows, part="speed").groupby("case", sort=False)]
+    pairs = [(case.loc[solver], case.loc[_SGD]) for case in runs[cases] for solver in solvers]
+    return least(timing_ratio(ours["rows_a_second"] / sgd["rows_a_second"], ours, sgd) for ours, sgd in pairs)
+
+
+def _speed_claims(rows: pd.DataFrame) -> list[Claim]:
+    seconds = select(rows, part="pinball").pivot(index="seed", columns="solver", values="seconds")
+    seconds = seconds.dropna(subset="sklearn-quantile")
+    learners = {"eg": ("Exponentiated gradient", 3), "saew": ("SAEW", 2), "online": ("The online default", 2)}
+    return [
+        speedup(
+            "The online default fits a quantile 50 times as fast as scikit-learn",
+            f"QuantileRegressor's total time over OnlineSparseRegressor's. {_MAIN}. Seeds: {len(seconds)}",
+            paired_ratio(seconds["sklearn-quantile"], seconds["online"]),
+            target=50,
+        ),
+        *(
+            speedup(
+                f"{words} streams rows {target} times as fast as scikit-learn's SGD",
+                f"The time of one epoch of SGDRegressor over {name}'s: the lesser of d = 500 and 10,000, one seed",
+                _over_sgd(rows, [name], _WHOLE_STREAMS),
+                target,
+            )
+            for name, (words, target) in learners.items()
+        ),
+        speedup(
+            "Fed one row a call, the online learners are 5 times as fast as scikit-learn's SGD",
+            "SGDRegressor's time over ours at 2000 x 500: the least of eg, saew and online, one seed",
+            _over_sgd(rows, list(learners), _ROW_BY_ROW),
+            target=5,
+        ),
+    ]
+
+
+def _claims(rows: pd.DataFrame) -> list[Claim]:
+    main = mean(rows, "main")
+    ahead = Claim(
+        "Tuned SAEW is much more accurate than tuned SGD",
+        "The log of SGD's squared error over SAEW's, both tuned in hindsight. "
+        f"{_MAIN}; the mean of {seed_count(rows, part='main')} seeds",
+        main["sgd tuned in hindsight"] - main["saew tuned in hindsight"],
+        high=0.3,
+        refutes=True,
+    )
+    return [ahead, *targets("accuracy", *_accuracy_claims(rows)), *_speed_claims(rows)]
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    return (
+        f"In one pass over 2000 x 500, OnlineSparseRegressor has {figure(_over_lasso(rows, 'main', 'log_error'))} "
+        "times the squared error of scikit-learn's tuned batch Lasso, and on the less favourable of two long streams "
+        f"it is {_over_sgd(rows, ['online'], _WHOLE_STREAMS).in_words()} scikit-learn's SGD."
+    )
 
 
 STUDY = Study(
@@ -258,17 +312,24 @@ STUDY = Study(
             "log_error",
             "solver",
             where="part == 'main'",
+            title="Error after one pass over 2000 x 500, beside a batch Lasso (sklearn-lasso-cv)",
+            x_label="Natural log of the squared error (less is better)",
+            y_label="Solver",
         ),
         Plot(
             "long",
-            "The default's error keeps falling like 1 / n.",
+            "The median and quartiles of the seeds. An error like 1 / n falls by 2.3 for each tenfold n.",
             "line",
             "n_samples",
             "log_error",
             where="part == 'long'",
             log="x",
+            title="Error of OnlineSparseRegressor as the stream goes on",
+            x_label="Rows seen",
+            y_label="Natural log of the squared error",
         ),
     ],
     "The main problem is 2000 x 500 with five non-zeros and noise 0.1. Solvers have their defaults unless their "
     "name says otherwise. Means over seeds.",
+    finding=_finding,
 )

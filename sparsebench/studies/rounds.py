@@ -1,0 +1,31 @@
+"""Timing rivals on one problem in rounds, so that the ratio of their times has an interval."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from statistics import median
+from typing import Any, TypeVar
+
+from sparsebench.harness.measure import Row
+from sparsebench.harness.timing import timed
+from sparsebench.harness.uncertainty import median_standard_error
+
+Key = TypeVar("Key", bound=Hashable)
+ROUNDS = 7
+_LEAST_ROUNDS, _ENOUGH = 3, 2.0  # a slow call leaves after these rounds, once it has taken these seconds
+
+
+def time_columns(samples: Sequence[float]) -> Row:
+    """The median of some times, its standard error, and their number."""
+    return {"seconds": median(samples), "seconds_se": median_standard_error(samples), "repeats": len(samples)}
+
+
+def in_rounds(calls: Mapping[Key, Callable[[], Any]], repeats: int = 3) -> dict[Key, Row]:
+    """The `time_columns` of each call. In a round, a quick call takes the median of `repeats` times.
+
+    The calls take turns, so that a drift in the machine's pace widens the interval and favours none of them.
+    """
+    samples: dict[Key, list[float]] = {key: [] for key in calls}
+    for finished in range(ROUNDS):
+        for key, call in calls.items():
+            if finished < _LEAST_ROUNDS or sum(samples[key]) < _ENOUGH:
+                samples[key].append(timed(call, repeats).seconds)
+    return {key: time_columns(times) for key, times in samples.items()}
