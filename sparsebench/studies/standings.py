@@ -12,6 +12,7 @@ from scipy import stats
 
 from sparsebench.harness.measure import Row
 from sparsebench.harness.summary import SCORED
+from sparsebench.harness.wording import show
 from sparsebench.studies.study import Claim
 
 
@@ -28,7 +29,7 @@ class Ratio(NamedTuple):
         Examples
         --------
         >>> Ratio(57.6).in_words(), Ratio(0.5, 0.4, 0.6).in_words()
-        ('58 times as fast as', '2 times as slow as')
+        ('57.6 times as fast as', '2 times as slow as')
         >>> Ratio(0.99, 0.9, 1.1).in_words()
         'level in time with'
         """
@@ -42,18 +43,8 @@ class Ratio(NamedTuple):
 
 
 def figure(value: float) -> str:
-    """A number for a sentence, with no exponent.
-
-    Examples
-    --------
-    >>> [figure(value) for value in (0.08715, 1.014, 5.46, 1234.5)]
-    ['0.087', '1.01', '5.5', '1,234']
-    """
-    if not np.isfinite(value):
-        return "an unmeasured number of"
-    if value >= 10:
-        return f"{value:,.0f}"
-    return np.format_float_positional(value, 3 if 1 <= value < 2 else 2, fractional=False, trim="-")
+    """A number to stand before "times" in a sentence, even if it is missing."""
+    return show(value) or "an unmeasured number of"
 
 
 def _with_interval(ratio: float, log_deviations: pd.Series) -> Ratio:
