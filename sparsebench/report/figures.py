@@ -4,23 +4,37 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 from textwrap import fill
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.report.tables import heading, show
 
-# The colour-blind-safe sets of Okabe and Ito, and of Paul Tol. Markers tell apart solvers that share one.
+# The colour-blind-safe sets of Okabe and Ito, and of Paul Tol.
 _COLOURS = (
     *("#0072B2", "#009E73", "#56B4E9", "#E69F00", "#CC79A7", "#D55E00", "#882255", "#000000"),
     *("#999933", "#332288", "#888888", "#117733", "#AA4499"),
 )
+_FAR_APART_FIRST = tuple(_COLOURS[index] for index in (5, 0, 1, 7, 4, 3, 2, 10, 6, 8, 9, 11, 12))
 _MARKERS = "osD^vPX"
-_STYLE = {"text.parse_math": False, "axes.formatter.use_mathtext": False, "pdf.fonttype": 42}
+_STYLE = {
+    **{"text.parse_math": False, "axes.formatter.use_mathtext": False, "pdf.fonttype": 42},
+    **{"font.size": 13, "axes.titlesize": 13, "figure.labelsize": 13, "figure.titlesize": 14, "legend.fontsize": 12},
+}
+_LOGARITHMS = {"log_error": np.e, "log10_error_over_oracle": 10.0}  # columns that hold one, and its base
+_LETTERS_AN_INCH = 11  # of the legend's type
+
+
+class _Look(NamedTuple):
+    colour: str
+    marker: str
 
 
 def solver_order(others: Iterable[str]) -> list[str]:
@@ -31,72 +45,160 @@ def solver_order(others: Iterable[str]) -> list[str]:
 
 def draw(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str], stem: Path) -> bool:
     """Save a plot as PNG and PDF. Returns False if there is nothing to draw."""
-    x, y, hue, panel = plot["x"], plot["y"], plot["hue"], plot["panel"]
+    x, y, hue = plot["x"], plot["y"], plot["hue"]
     if re.search(r"[@(]|__", plot["where"].replace(".str.startswith(", "")):  # results may be someone else's
         raise ValueError(f"The plot {plot['name']!r} must select its rows by plain comparisons.")
     if not {x, y, hue} <= set(rows):
         return False
     rows = (rows.query(plot["where"]) if plot["where"] else rows).dropna(subset=[x, y, hue])
+    for column in {hue} if plot["kind"] == "heatmap" else {plot[axis] for axis in plot["log"]}:
+        if column in _LOGARITHMS:  # its axis is logarithmic, so it can be marked in plain units
+            rows = rows.assign(**{column: _LOGARITHMS[column] ** rows[column]})
     for axis in plot["log"]:
         rows = rows[rows[plot[axis]] > 0]
     if rows.empty:
         return False
-    parts = list(rows.groupby(panel, sort=False)) if panel else [("", rows)]
-    parts = parts[:12]
-    width = 2 if len(parts) == 4 else min(len(parts), 3)
-    height = -(-len(parts) // width)
-    levels = list(rows[hue].unique())
     with sns.axes_style("whitegrid"), mpl.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = Figure((2 + (5 if width == 1 else 3.4) * width, 3.6 * height), layout="constrained")
-        legend: dict[str, Any] = {}
-        for place, (title, part) in enumerate(parts, 1):
-            axes = figure.add_subplot(height, width, place)
-            _draw_panel(plot, part, solvers if hue == "solver" else levels, axes)
-            axes.set(title=title if isinstance(title, str) else f"{heading(panel)} = {show(title)}")
-            axes.set(xlabel=plot["x_label"] or heading(x), ylabel=plot.get("y_label") or heading(y))
-            legend |= {str(line.get_gid()): line for line in [*axes.lines, *axes.collections] if line.get_gid()}
-        if plot.get("title"):
-            figure.suptitle(fill(plot["title"], int(9 * figure.get_figwidth())), x=0.01, ha="left", weight="bold")
-        if len(legend) > 1:
-            figure.legend(
-                list(legend.values()), list(legend), loc="outside right center", frameon=False, title=heading(hue)
-            )
+        figure = _figure(plot, rows, solvers)
         figure.savefig(stem.with_name(f"{stem.name}.png"), dpi=100, metadata={"Software": None})
         figure.savefig(stem.with_name(f"{stem.name}.pdf"), metadata={"Creator": None, "CreationDate": None})
     return True
 
 
-def _draw_panel(plot: dict[str, Any], rows: pd.DataFrame, order: list[Any], axes: Any) -> None:
+def _figure(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str]) -> Figure:
+    """The panels, under one title and over one legend. It is kept narrow, so that a phone can show its type."""
+    kind, hue, panel = plot["kind"], plot["hue"], plot["panel"]
+    parts = list(rows.groupby(panel, sort=False))[:12] if panel else [("", rows)]
+    stacked = len(parts) in (1, 3) or (kind == "box" and len(parts) == 2)
+    across = 1 if stacked else 2 if len(parts) <= 6 else 3
+    down = -(-len(parts) // across)
+    looks = {} if kind in ("box", "heatmap") else _looks(list(rows[hue].unique()), solvers if hue == "solver" else [])
+    width, panel_height = {1: 7, 2: 7.6, 3: 10}[across], 3.4 if down == 1 else 2.3
+    boxes = list(rows[plot["y"]].unique()) if kind == "box" else []  # the same in every panel, so named once a row
+    if boxes:
+        panel_height = 0.6 + 0.3 * len(boxes)
+    figure = Figure((width, 0.8 + panel_height * down), layout="constrained")
+    logarithmic = "" if kind == "heatmap" else plot["log"]
+    one_x_axis = kind == "paths" or (stacked and (len(parts) == 2 or (kind == "line" and "x" not in logarithmic)))
+    entries: dict[str, Any] = {}
+    for place, (value, part) in enumerate(parts, 1):
+        shared = figure.axes[0] if figure.axes and one_x_axis else None
+        axes = figure.add_subplot(down, across, place, sharex=shared)
+        axes.set(**{f"{name}scale": "log" for name in logarithmic})
+        if kind == "box":
+            sns.boxplot(part, x=plot["x"], y=plot["y"], order=boxes, color=_COLOURS[0], fill=False, ax=axes)
+            axes.set_yticks(range(len(boxes)), [_words(plot, box) for box in boxes])
+            axes.tick_params(labelleft=(place - 1) % across == 0)
+        else:
+            entries |= _draw_panel(plot, part, looks, axes)
+        title = _words(plot, value) if isinstance(value, str) else f"{heading(panel)} = {show(value)}"
+        axes.set(title=fill(title, int(8.5 * width / across)), xlabel="", ylabel="")
+    for axes in figure.axes[: len(parts)]:
+        for name in logarithmic:
+            _mark_log_axis(getattr(axes, f"{name}axis"), crowded=name == "x" and across > 1)
+    x_label = plot["x_label"] or heading(plot["x"])
+    for axes in figure.axes[len(parts) - across : len(parts)]:
+        axes.set_xlabel(fill(x_label, int(8.5 * width / across)))
+    y_label = plot.get("y_label") or ("" if kind == "box" else heading(plot["y"]))
+    if y_label:
+        label_y = figure.axes[0].set_ylabel if down == 1 else figure.supylabel
+        label_y(fill(y_label, int(10 * panel_height * down)))
+    if plot.get("title"):
+        figure.suptitle(fill(plot["title"], int(8 * width)), x=0.01, ha="left", weight="bold")
+    if len(entries) == 1 or hue == panel:
+        entries = {}
+    if kind == "line" and any(part.duplicated([plot["x"], hue]).any() for _, part in parts):
+        entries["middle half of the runs"] = Patch(color="#888888", alpha=0.25)
+    if entries:
+        title = "" if hue == "solver" or len(entries) == 1 else (plot.get("names") or {}).get(hue, heading(hue))
+        _add_legend(figure, entries, title)
+    return figure
+
+
+def _words(plot: dict[str, Any], value: Any) -> str:
+    return str((plot.get("names") or {}).get(show(value), show(value)))
+
+
+def _looks(levels: list[Any], solvers: list[str]) -> dict[Any, _Look]:
+    """A built-in solver keeps its colour from figure to figure, unless that would give two curves the same one."""
+    colours: dict[Any, str] = {}
+    for index, solver in enumerate(solvers):
+        own = _COLOURS[index % len(_COLOURS)]
+        if solver in levels and solver in SOLVERS and own not in colours.values():
+            colours[solver] = own
+    for level in levels:
+        colours.setdefault(level, min(_FAR_APART_FIRST, key=list(colours.values()).count))
+    order = solvers or levels
+    return {level: _Look(colours[level], _MARKERS[order.index(level) % len(_MARKERS)]) for level in levels}
+
+
+def _add_legend(figure: Figure, entries: dict[str, Any], title: str) -> None:
+    """Under the panels, in as many columns as fit. The figure grows to hold it."""
+    letters = [len(entry) + 5 for entry in entries]  # with its sample and the gap after it
+    room = _LETTERS_AN_INCH * figure.get_figwidth()
+    counts = range(1, len(letters) + 1)
+    columns = max((n for n in counts if sum(map(max, np.array_split(letters, n))) <= room), default=1)
+    figure.set_figheight(figure.get_figheight() + 0.27 * (-(-len(entries) // columns) + bool(title)))
+    figure.legend(
+        list(entries.values()),
+        list(entries),
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        title=title,
+        columnspacing=1,
+    )
+
+
+def _tick(value: float, _: Any = None) -> str:
+    return f"{value:,.0f}" if 1000 <= value < 1e6 else re.sub(r"e\+?(-?)0*", r"e\1", f"{value:g}")
+
+
+def _mark_log_axis(axis: Any, crowded: bool) -> None:
+    """Plain numbers, and enough of them to read a value from, however short the axis."""
+    axis.set_major_formatter(_tick)
+    axis.set_minor_formatter(mpl.ticker.NullFormatter())
+    if isinstance(axis.get_major_locator(), mpl.ticker.FixedLocator):
+        return
+    low, high = sorted(axis.get_view_interval())
+    if high < 4 * low:
+        axis.set_major_locator(mpl.ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
+    elif high < 200 * low:
+        axis.set_major_locator(mpl.ticker.LogLocator(subs=(1, 3) if crowded else (1, 2, 5)))
+
+
+def _has_room_for_ticks(values: pd.Series) -> bool:
+    """Whether each of these values can be marked on a logarithmic axis."""
+    gaps = np.diff(np.log(np.unique(values)))
+    return gaps.size == 0 or gaps.min() > gaps.sum() / 9
+
+
+def _draw_panel(plot: dict[str, Any], rows: pd.DataFrame, looks: dict[Any, _Look], axes: Any) -> dict[str, Any]:
+    """Draw one panel, and return its entries for the legend."""
     kind, x, y, hue = plot["kind"], plot["x"], plot["y"], plot["hue"]
     if kind == "heatmap":
         grid = rows.pivot_table(hue, y, x, "median").sort_index(ascending=False)
-        sns.heatmap(grid, cmap="viridis", annot=grid.size <= 60, cbar_kws={"label": heading(hue)}, ax=axes)
-        return
-    for name in plot["log"]:
-        axes.set(**{f"{name}scale": "log"})
-        axis = getattr(axes, f"{name}axis")
-        axis.set_major_formatter(lambda value, _: f"{value:g}")
-        axis.set_minor_formatter(mpl.ticker.NullFormatter())
-        values = rows[plot[name]]
-        if name == "x" and kind == "line" and values.nunique() <= 7:
-            axis.set_ticks(sorted(values.unique()))
-        elif values.max() < 30 * values.min():
-            axis.set_major_locator(mpl.ticker.LogLocator(subs=(1, 2, 5)))
+        bar = {"label": (plot.get("names") or {}).get(hue, heading(hue)), "format": mpl.ticker.FuncFormatter(_tick)}
+        norm = LogNorm() if hue in _LOGARITHMS else None
+        sns.heatmap(grid, cmap="viridis", norm=norm, annot=grid.size <= 60, fmt=".3g", cbar_kws=bar, ax=axes)
+        axes.tick_params("y", labelrotation=0)
+        return {}
+    entries = {}
     for level, part in rows.groupby(hue, sort=False):
-        index = order.index(level) * (1 if hue == "solver" else 5)  # other levels take far-apart colours
-        colour, marker = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
+        colour, marker = looks[level]
         common = {"data": part, "x": x, "y": y, "color": colour, "ax": axes}
-        if kind == "box":
-            sns.boxplot(**common, fill=False)
-        elif kind == "scatter":
-            sns.scatterplot(**common, marker=marker, s=45, alpha=0.85)
-            axes.collections[-1].set_gid(show(level))
+        if kind == "scatter":
+            sns.scatterplot(**common, marker=marker, s=60, alpha=0.85)
+        elif kind == "paths":
+            sns.lineplot(**common, sort=False, estimator=None, units=plot["unit"], lw=1.5)
         else:
-            common["sort"] = kind != "paths"
-            style = {"estimator": "median", "errorbar": ("pi", 50), "marker": marker if part[x].nunique() < 16 else ""}
-            sns.lineplot(
-                **common, **({"estimator": None, "units": plot["unit"], "lw": 1} if kind == "paths" else style)
-            )
-            axes.lines[-1].set_gid(show(level))
+            spacing = 1 + part[x].nunique() // 12
+            sns.lineplot(**common, estimator="median", errorbar=("pi", 50), marker=marker, markevery=spacing, ms=7)
+        entries[_words(plot, level)] = axes.collections[-1] if kind == "scatter" else axes.lines[-1]
+    if kind == "line" and "x" in plot["log"] and _has_room_for_ticks(rows[x]):
+        axes.set_xticks(np.unique(rows[x]))
+    if kind == "line" and rows[y].min() < 0 < rows[y].max():
+        axes.axhline(0, color="black", lw=0.8)
     if not pd.api.types.is_numeric_dtype(rows[x]):
         axes.tick_params("x", labelrotation=60)
+    return entries
