@@ -82,28 +82,111 @@ def _main_claims(rows: pd.DataFrame) -> list[Claim]:
     gaps = np.diff(error[["eg with kappa 1", "eg fixed", "eg doubling"]])
     means = measured_on(
         f"2000 x 500; means of {seed_count(main)} seeds",
-        Claim("1 SAEW", "SAEW beats BOA, which beats RDA: SAEW's log error", error["saew"], -7.6, -6.9),
-        Claim("1 BOA", "BOA's log error", error["boa"], -6.1, -5.5),
-        Claim("1 RDA", "RDA's log error", error["rda"], -3.5, -2.8),
-        Claim("2 SAEW", "SAEW's log error, tuned on powers of ten", error["saew tuned on powers of ten"], high=-6.9),
-        Claim("2 RDA", "RDA's log error, tuned on powers of ten", error["rda tuned on powers of ten"], -3.3, -2.3),
-        Claim("4 first", "The row of SAEW's first restart", average(saew["first_restart"]), 450, 700),
-        Claim("4 count", "The number of SAEW's restarts", average(saew["restarts"]), 2.5, 3.5),
+        Claim(
+            "SAEW's squared error after 2000 rows is about 0.0007",
+            "Natural log of the squared error of SAEW, tuned in hindsight",
+            error["saew"],
+            -7.6,
+            -6.9,
+        ),
+        Claim(
+            "BOA's squared error after 2000 rows is about 0.003",
+            "Natural log of the squared error of BOA, which needs no tuning",
+            error["boa"],
+            -6.1,
+            -5.5,
+        ),
+        Claim(
+            "RDA's squared error after 2000 rows is about 0.04",
+            "Natural log of the squared error of RDA, tuned in hindsight",
+            error["rda"],
+            -3.5,
+            -2.8,
+        ),
+        Claim(
+            "Tuned only over powers of ten, SAEW still has a squared error of 0.001 or less",
+            "Natural log of SAEW's squared error",
+            error["saew tuned on powers of ten"],
+            high=-6.9,
+        ),
+        Claim(
+            "Tuned only over powers of ten, RDA has a squared error of about 0.06",
+            "Natural log of RDA's squared error",
+            error["rda tuned on powers of ten"],
+            -3.3,
+            -2.3,
+        ),
+        Claim(
+            "SAEW first restarts in a smaller ball after 450 to 700 rows",
+            "The row of SAEW's first restart",
+            average(saew["first_restart"]),
+            450,
+            700,
+        ),
+        Claim(
+            "SAEW restarts about three times in 2000 rows",
+            "The number of SAEW's restarts",
+            average(saew["restarts"]),
+            2.5,
+            3.5,
+        ),
         *_refuted(
-            Claim("18 main", "SAEW accelerates with the true alpha of 1 and B = 8 (restarts)", restarts, 0, 0),
-            Claim("19", "SAEW's tuning is easy (log error at alpha = 300, less BOA's)", mistuned, 0),
-            Claim("22 error", "The gain needs restarts (log error of adaptive EG)", error["eg"], high=-6.6),
-            Claim("22 risk", "A low cumulative risk needs restarts (that of adaptive EG)", risk["eg"], high=25),
-            Claim("23", "SAEW's cumulative risk is under BOA's (ratio)", risk["saew"] / risk["boa"], 1, 1.25),
+            Claim(
+                "SAEW accelerates with the constants that its theory prescribes",
+                "Restarts with the true strong convexity, alpha = 1, and a gradient bound of 8; with none, it cannot "
+                "accelerate",
+                restarts,
+                0,
+                0,
+            ),
+            Claim(
+                "SAEW still beats BOA when its tuning is off by a factor of ten",
+                "Natural log of SAEW's squared error over BOA's, at alpha = 300 in place of 30",
+                mistuned,
+                0,
+            ),
+            Claim(
+                "Exponentiated gradient needs SAEW's restarts to reach a low error",
+                "Natural log of the squared error of exponentiated gradient with an adaptive rate and no restart",
+                error["eg"],
+                high=-6.6,
+            ),
+            Claim(
+                "Exponentiated gradient needs SAEW's restarts to keep its cumulative risk low",
+                "Cumulative excess risk of exponentiated gradient with an adaptive rate and no restart",
+                risk["eg"],
+                high=25,
+            ),
+            Claim(
+                "SAEW's cumulative risk is already below BOA's after 2000 rows",
+                "Cumulative excess risk of SAEW over that of BOA",
+                risk["saew"] / risk["boa"],
+                1,
+                1.25,
+            ),
             every(
-                "26", "The theory's EG rates are usable (least gap in log error: adaptive, fixed, doubling)", gaps, 0.4
+                "Exponentiated gradient learns as well at the theory's fixed and doubling rates as at an adaptive one",
+                "The lesser rise in the natural log of the squared error, from the adaptive rate to the fixed and "
+                "from the fixed to the doubling",
+                gaps,
+                0.4,
             ),
         ),
     )
     counts = measured_on(
         f"2000 x 500; of {seed_count(main)} seeds",
-        Claim("1 runs", "Runs in which SAEW's error is under BOA's", wins, 27),
-        Claim("4 ball", "Runs in which the truth is in SAEW's ball after every row", inside, 27),
+        Claim(
+            "SAEW is more accurate than BOA in nearly every run of 2000 rows",
+            "Runs in which SAEW's squared error is under BOA's",
+            wins,
+            27,
+        ),
+        Claim(
+            "SAEW's shrinking ball keeps the true coefficients inside in nearly every run",
+            "Runs in which the truth is in SAEW's l1 ball after every row",
+            inside,
+            27,
+        ),
     )
     return means + counts
 
@@ -114,26 +197,84 @@ def _long_claims(rows: pd.DataFrame) -> list[Claim]:
     error, step = slope["error"], slope["step"]
     return measured_on(
         f"100,000 x 500; means of {seed_count(rows, part='long')} seeds, slopes from row 10,000 on",
-        Claim("5 SAEW", "SAEW's cumulative risk at 20,000 rows", early["saew"], 33, 58),
-        Claim("5 BOA", "BOA's cumulative risk at 20,000 rows is about the same", early["boa"], 33, 58),
-        Claim("5 RDA", "RDA's cumulative risk over BOA's at 20,000 rows", early["rda"] / early["boa"], 2),
-        Claim("5 later", "SAEW's cumulative risk over BOA's at the end", late["saew"] / late["boa"], high=0.7),
-        Claim("6 error", "SAEW has the fast rate (slope of its error)", error["saew"], -1.35, -0.85),
-        Claim("6 step", "SAEW's plays have the fast rate (slope of a step's risk)", step["saew"], -1.25, -0.8),
-        Claim("7", "BOA's plays have the slow rate (slope of a step's risk)", step["boa"], -0.6, -0.2),
         Claim(
-            "13 restart",
-            "Without truncation the first restart is later (ratio)",
+            "SAEW's cumulative risk after 20,000 rows is about 45",
+            "Excess risk of SAEW's online predictions, summed over 20,000 rows",
+            early["saew"],
+            33,
+            58,
+        ),
+        Claim(
+            "BOA's cumulative risk after 20,000 rows is about 45",
+            "Excess risk of BOA's online predictions, summed over 20,000 rows",
+            early["boa"],
+            33,
+            58,
+        ),
+        Claim(
+            "RDA's cumulative risk after 20,000 rows is at least twice BOA's",
+            "Cumulative excess risk of RDA over that of BOA, at 20,000 rows",
+            early["rda"] / early["boa"],
+            2,
+        ),
+        Claim(
+            "SAEW's cumulative risk is well below BOA's after 100,000 rows",
+            "Cumulative excess risk of SAEW over that of BOA, at the end",
+            late["saew"] / late["boa"],
+            high=0.7,
+        ),
+        Claim(
+            "SAEW's squared error falls at the fast rate, 1 / n",
+            "Log-log slope of SAEW's squared error against the rows",
+            error["saew"],
+            -1.35,
+            -0.85,
+        ),
+        Claim(
+            "With 500 columns, the risk of SAEW's online predictions falls like 1 / n",
+            "Log-log slope of SAEW's excess risk on one row against the rows",
+            step["saew"],
+            -1.25,
+            -0.8,
+        ),
+        Claim(
+            "With 500 columns, the risk of BOA's online predictions falls only like 1 / sqrt(n)",
+            "Log-log slope of BOA's excess risk on one row against the rows",
+            step["boa"],
+            -0.6,
+            -0.2,
+        ),
+        Claim(
+            "Without truncation to a sparse centre, SAEW first restarts at least ten times later",
+            "The row of the first restart without truncation over that with it",
             first["saew untruncated"] / first["saew"],
             10,
         ),
-        Claim("13 error", "Without truncation the log error is higher (gap)", end["saew untruncated"] - end["saew"], 1),
+        Claim(
+            "Without truncation to a sparse centre, SAEW is much less accurate",
+            "Natural log of the final squared error without truncation over that with it",
+            end["saew untruncated"] - end["saew"],
+            1,
+        ),
         *_refuted(
-            Claim("20", "Without restarts the error has slope -1/2 (BOA's)", error["boa"], high=-0.9),
             Claim(
-                "21", "SAEW's estimate stays far ahead of BOA's (gap in log error)", end["boa"] - end["saew"], high=0.6
+                "BOA, which never restarts, has a squared error that falls only like 1 / sqrt(n)",
+                "Log-log slope of BOA's squared error against the rows",
+                error["boa"],
+                high=-0.9,
             ),
-            Claim("25", "RDA's cumulative risk grows like sqrt(n) (slope of a step's risk)", step["rda"], high=-0.8),
+            Claim(
+                "SAEW's estimate stays far more accurate than BOA's on a long stream",
+                "Natural log of BOA's final squared error over SAEW's",
+                end["boa"] - end["saew"],
+                high=0.6,
+            ),
+            Claim(
+                "RDA's cumulative risk grows like sqrt(n)",
+                "Log-log slope of RDA's excess risk on one row against the rows, which would then be -0.5",
+                step["rda"],
+                high=-0.8,
+            ),
         ),
     )
 
@@ -144,12 +285,45 @@ def _small_claims(rows: pd.DataFrame) -> list[Claim]:
     step, total = slope["step"], slope["cumulative"]
     return measured_on(
         f"100,000 x 2, noise 0.3; means of {seed_count(rows, part='small')} seeds, slopes from row 10,000 on",
-        Claim("8 BOA step", "The risk of BOA's plays has slope -1/2", step["boa"], -0.65, -0.35),
-        Claim("8 SAEW step", "The risk of SAEW's plays has slope -1", step["saew"], -1.2, -0.8),
-        Claim("8 BOA sum", "BOA's cumulative risk grows like sqrt(n) (slope)", total["boa"], 0.35),
-        Claim("8 SAEW sum", "SAEW's cumulative risk grows like ln n (slope)", total["saew"], high=0.22),
-        Claim("8 ratio", "SAEW's cumulative risk over BOA's at 20,000 rows", early["saew"] / early["boa"], high=0.7),
-        Claim("18 small", "SAEW with the true alpha beats BOA (cumulative risk ratio)", true, 1, refutes=True),
+        Claim(
+            "With two columns, the risk of BOA's online predictions falls only like 1 / sqrt(n)",
+            "Log-log slope of BOA's excess risk on one row against the rows",
+            step["boa"],
+            -0.65,
+            -0.35,
+        ),
+        Claim(
+            "With two columns, the risk of SAEW's online predictions falls like 1 / n",
+            "Log-log slope of SAEW's excess risk on one row against the rows",
+            step["saew"],
+            -1.2,
+            -0.8,
+        ),
+        Claim(
+            "With two columns, BOA's cumulative risk grows like sqrt(n)",
+            "Log-log slope of BOA's cumulative excess risk against the rows",
+            total["boa"],
+            0.35,
+        ),
+        Claim(
+            "With two columns, SAEW's cumulative risk grows only like ln n",
+            "Log-log slope of SAEW's cumulative excess risk against the rows",
+            total["saew"],
+            high=0.22,
+        ),
+        Claim(
+            "With two columns, SAEW's cumulative risk is well below BOA's after 20,000 rows",
+            "Cumulative excess risk of SAEW over that of BOA, at 20,000 rows",
+            early["saew"] / early["boa"],
+            high=0.7,
+        ),
+        Claim(
+            "With two columns, SAEW beats BOA with the constants that its theory prescribes",
+            "Final cumulative excess risk of SAEW, given the true strong convexity, over that of BOA",
+            true,
+            1,
+            refutes=True,
+        ),
     )
 
 
@@ -168,18 +342,59 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
         *_small_claims(rows),
         *measured_on(
             f"4000 rows; means of {seed_count(dimension)} seeds",
-            Claim("12 SAEW", "SAEW's cumulative risk grows like ln d (d = 2000 over 50)", saew, high=4),
-            Claim("12 RDA", "RDA's cumulative risk grows like a power of d (d = 2000 over 50)", rda, low=7),
+            Claim(
+                "SAEW's cumulative risk grows only like the logarithm of the number of columns",
+                "SAEW's cumulative excess risk at d = 2000 over that at d = 50",
+                saew,
+                high=4,
+            ),
+            Claim(
+                "RDA's cumulative risk grows like a power of the number of columns",
+                "RDA's cumulative excess risk at d = 2000 over that at d = 50",
+                rda,
+                low=7,
+            ),
         ),
         *measured_on(
             f"2000 x 500; means of {seed_count(repeated)} seeds",
-            every("14", "Five passes help SAEW and BOA (the lesser gain in log error)", gains[["saew", "boa"]], 0.7),
+            every(
+                "Five passes over the same rows at least halve the error of SAEW and of BOA",
+                "Natural log of the squared error after one pass over that after five, the lesser of the two learners",
+                gains[["saew", "boa"]],
+                0.7,
+            ),
         ),
     ]
-    return sorted(claims, key=lambda claim: int(claim.name.split()[0]))
+    return sorted(claims, key=lambda claim: claim.refutes)
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    error, risk = np.exp(mean(rows, "main")), mean(rows, "long", "cumulative_risk")
+    return (
+        f"After 2000 rows of 500 columns, SAEW tuned in hindsight has {error['saew'] / error['boa']:.2g} times the "
+        f"squared error of BOA and {error['saew'] / error['rda']:.2g} times that of RDA, and with its theory's "
+        f"constants {error['saew with the true alpha'] / error['boa']:.2f} times BOA's; after 100,000 rows, tuned "
+        f"SAEW has {risk['saew'] / risk['boa']:.2f} times BOA's cumulative risk."
+    )
 
 
 _CURVES = "part in ['long', 'small']"
+_NAMES = {
+    "saew": "SAEW, tuned",
+    "boa": "BOA",
+    "rda": "RDA, tuned",
+    "saew tuned on powers of ten": "SAEW, coarsely tuned",
+    "rda tuned on powers of ten": "RDA, coarsely tuned",
+    "saew with the true alpha": "SAEW, theory's constants",
+    "saew with alpha 300": "SAEW, mistuned tenfold",
+    "saew untruncated": "SAEW, no truncation",
+    "eg": "EG, default adaptive rate",
+    "eg with kappa 1": "EG, theory's adaptive rate",
+    "eg fixed": "EG, theory's fixed rate",
+    "eg doubling": "EG, theory's doubling rate",
+    "long": "500 columns",
+    "small": "2 columns",
+}
 STUDY = Study(
     "Online learning: SAEW against BOA and RDA",
     _cells,
@@ -187,46 +402,43 @@ STUDY = Study(
     plots=[
         Plot(
             "errors",
-            "Log squared error after 2000 rows at d = 500, over 30 runs. Further left is better.",
-            "box",
-            "log_error",
-            "solver",
-            where="part == 'main'",
+            "500 columns and 30 runs. EG is exponentiated gradient, and coarse tuning is over powers of ten.",
+            *("box", "log_error", "solver", "solver", "", "part == 'main'", "x"),
+            x_label="squared error (further left is better)",
+            title="Which online learner is most accurate after 2000 rows?",
+            names=_NAMES,
         ),
         Plot(
             "error",
-            "Error against time at d = 500 (long) and d = 2 (small). SAEW falls in steps, one a restart.",
-            "line",
-            "n_samples",
-            "log_error",
-            "solver",
-            "part",
-            _CURVES,
-            "x",
+            "At the fast rate, ten times the rows give a tenth of the error.",
+            *("line", "n_samples", "log_error", "solver", "part", _CURVES, "xy"),
+            x_label="rows seen",
+            y_label="squared error of the coefficients",
+            title="How fast does each online learner's error fall?",
+            names=_NAMES,
         ),
         Plot(
             "risk",
-            "The summed risk of the plays. SAEW's levels off, and BOA's keeps growing.",
-            "line",
-            "n_samples",
-            "cumulative_risk",
-            "solver",
-            "part",
-            _CURVES,
-            "xy",
+            "Each row is predicted before it is learned. In theory SAEW's sum grows like ln n, and BOA's like sqrt(n).",
+            *("line", "n_samples", "cumulative_risk", "solver", "part", _CURVES, "xy"),
+            x_label="rows seen",
+            y_label="excess risk, summed over the rows",
+            title="What do the predictions cost along the way?",
+            names=_NAMES,
         ),
         Plot(
             "dimension",
-            "Cumulative risk after 4000 rows. SAEW's grows like ln d, and RDA's like a power of d.",
-            "line",
-            "n_features",
-            "cumulative_risk",
-            "solver",
-            "",
-            "part == 'dimension'",
-            "xy",
+            "4000 rows. In theory SAEW's sum grows like ln d, and RDA's like a power of d. The claims are about means.",
+            *("line", "n_features", "cumulative_risk", "solver", "", "part == 'dimension'", "xy"),
+            x_label="columns d",
+            y_label="excess risk, summed over the rows",
+            title="How does cumulative risk grow with the columns?",
+            names=_NAMES,
         ),
     ],
-    method="Gaussian rows, five Gaussian coefficients of l1 norm 1, noise 0.1. SAEW and RDA have parameters tuned in "
-    "hindsight, and all are told the true radius; tuned SAEW carries no guarantee.",
+    method="SAEW (sparse acceleration of exponential weights) restarts a learner in ever smaller l1 balls. BOA is "
+    "Bernstein online aggregation, and RDA is regularised dual averaging. Cumulative risk sums the excess risk of "
+    "each prediction made along the way. Gaussian rows, five Gaussian coefficients of l1 norm 1, noise 0.1. SAEW and "
+    "RDA have parameters tuned in hindsight, and all are told the true radius; tuned SAEW carries no guarantee.",
+    finding=_finding,
 )

@@ -1,4 +1,4 @@
-"""Designs that violate the restricted isometry property, where the talk's step size fails (C14 to C16)."""
+"""Designs that violate the restricted isometry property, where the talk's step size fails."""
 
 from typing import Any
 
@@ -10,7 +10,8 @@ from sparsebench.harness.hitting import literal, quiet
 from sparsebench.harness.measure import Row
 from sparsebench.harness.metrics import squared_error
 from sparsebench.problems.generator import make_problem
-from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.recovery import SOLVER_NAMES
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on, targets
 from sparsebench.studies.tools import (
     LASSO,
     average,
@@ -92,61 +93,98 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
         *measured_on(
             f"Independent columns, d = 2000; the median of {seed_count(rows, case='halving')} seeds",
             Claim(
-                "C14 halving",
-                "The estimate of w_max is 1 to 2 times the truth, for 64, 32, ..., 1",
+                "On independent columns, the largest of unequal coefficients is estimated within a factor of 2",
+                "The estimate that sets the step size over the true largest coefficient, for 64, 32, ..., 1",
                 ratio["halving"],
                 1,
                 2,
             ),
-            Claim("C14 ones", "For 25 ones it is 1 to 2.6 times the truth", ratio["25 ones"], 1, 2.6),
+            Claim(
+                "On independent columns, the largest of equal coefficients is estimated within a factor of 2.6",
+                "The estimate that sets the step size over the true largest coefficient, for 25 coefficients of 1",
+                ratio["25 ones"],
+                1,
+                2.6,
+            ),
         ),
         *measured_on(
             correlated,
-            Claim("C14 mixed", "The estimate is near w_max with mixed signs (median ratio)", ratio["mixed"], 1, 2.3),
             Claim(
-                "C14 positive",
-                "It is near w_max with positive signs (median ratio)",
+                "On correlated columns with mixed signs, the largest coefficient is estimated well",
+                "Median of the estimate that sets the step size over the true largest coefficient",
+                ratio["mixed"],
+                1,
+                2.3,
+            ),
+            Claim(
+                "On correlated columns with positive signs, the largest coefficient is estimated well",
+                "Median of the estimate that sets the step size over the true largest coefficient",
                 ratio["positive"],
                 12,
                 refutes=True,
             ),
             every(
-                "C15 true",
-                "The step 1 / (20 w_max) is safe (share that diverge in 3000 steps, the lesser of the two signs)",
+                "The published step size is safe on correlated columns, given the true largest coefficient",
+                "Share of runs that diverge in 3000 steps of 1 / (20 times that coefficient), the lesser of positive "
+                "and mixed signs",
                 diverged[:, "true w_max"],
                 low=0.8,
             )._replace(refutes=True),
             Claim(
-                "C15 estimate",
-                "It is safe with the estimate of w_max and mixed signs (share that diverge in 3000 steps)",
+                "The published step size is safe on correlated columns, given the estimated largest coefficient",
+                "Share of runs that diverge in 3000 steps, with mixed signs",
                 diverged["mixed", "estimated w_max"],
                 low=0.6,
                 refutes=True,
             ),
             Claim(
-                "C15 positive",
-                "With the estimate and positive signs the fit is good (median squared error at the holdout stop)",
+                "With positive signs, the estimated step size gives a good fit on correlated columns",
+                "Median squared error at the holdout stop, with the published step from the estimated largest "
+                "coefficient",
                 error["positive", "estimated w_max"],
                 high=0.8,
             ),
-            every("C15 guard", "With the guard no run diverges in 4000 steps (share)", diverged[:, "guarded"], 0, 0),
-            Claim(
-                "C15 guard error",
-                "With the guard and mixed signs the fit is good (median squared error at the holdout stop)",
-                error["mixed", "guarded"],
-                high=0.25,
+        ),
+        *targets(
+            "accuracy",
+            *measured_on(
+                correlated,
+                every(
+                    "Our guarded step size never diverges on correlated columns",
+                    "Share of runs that diverge in 4000 steps, the larger of positive and mixed signs",
+                    diverged[:, "guarded"],
+                    0,
+                    0,
+                ),
+                Claim(
+                    "Our guarded step size gives a good fit on correlated columns",
+                    "Median squared error at the holdout stop, with mixed signs",
+                    error["mixed", "guarded"],
+                    high=0.25,
+                ),
             ),
         ),
         *measured_on(
             f"d = 500, correlation 0.5, up to 2600 steps with no guard, {seed_count(rows, part='rows')} seeds",
             every(
-                "C16",
-                "Descent overtakes the best Lasso without RIP (ratio of median errors, the worse of n = 2000 and 4000)",
+                "With enough rows, descent beats the best Lasso even on correlated columns",
+                "Median squared error of descent over that of the Lasso at its best penalty, the worse of n = 2000 "
+                "and 4000",
                 overtakes,
                 high=0.92,
             ),
         ),
     ]
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    diverged = _steps(rows)["diverged"].unstack("step").agg(average)
+    published = average(diverged[["true w_max", "estimated w_max"]])
+    return (
+        f"On columns that correlate at 0.5, descent diverges in {published:.0%} of runs with the published step size "
+        f"and in {diverged['guarded']:.0%} with our guarded one; stopped early on 4000 rows, it has "
+        f"{error_ratio(rows, LASSO, part='rows', n_samples=4000):.2f} times the squared error of the best Lasso."
+    )
 
 
 STUDY = Study(
@@ -157,16 +195,31 @@ STUDY = Study(
     [
         Plot(
             "steps",
-            "Error at the holdout stop, by the signs of the signal. The talk's step diverges before the fit is done.",
+            "The published step is 1 / (20 max |w|). A run that diverges keeps its best earlier iterate; a fit of all "
+            "zeros has an error of 25.",
             *("box", "squared_error", "step", "step", "case", "part == 'step'", "x"),
+            x_label="squared error at the holdout stop",
+            title="Which step size works on correlated columns?",
+            names={
+                "true w_max": "published, true max |w|",
+                "estimated w_max": "published, estimated max |w|",
+                "guarded": "guarded (our default)",
+                "positive": "positive coefficients",
+                "mixed": "coefficients of mixed signs",
+            },
         ),
         Plot(
             "rows",
-            "Without RIP, descent starts level with the best Lasso and overtakes it as rows are added.",
-            *("line", "n_samples", "squared_error", "solver", "part", "part.str.startswith('rows')", "xy"),
+            "25 coefficients of 0.25. These designs lack the restricted isometry property that the theory assumes.",
+            *("line", "n_samples", "squared_error", "solver", "n_features", "part.str.startswith('rows')", "xy"),
+            x_label="rows n",
+            y_label="squared error of the coefficients",
+            title="Descent against the Lasso on correlated columns",
+            names=SOLVER_NAMES,
         ),
     ],
-    "All pairs of columns correlate at 0.5. The talk's step size diverges here; a run that does keeps its best "
-    "earlier iterate. Divergence is counted on a second run, with no stop. The guard is HadamardGD's default, "
-    "step_size='auto'.",
+    "All pairs of columns correlate at 0.5. The published step size is 1 / (20 w_max), where w_max is the largest "
+    "coefficient; a run that diverges keeps its best earlier iterate. Divergence is counted on a second run, with no "
+    "stop. The guard is HadamardGD's default, step_size='auto'.",
+    _finding,
 )

@@ -1,4 +1,4 @@
-"""Mirror descent: its link to ridge regression and to Hadamard descent, and the offset stop (C17 to C20, C26)."""
+"""Mirror descent: its link to ridge regression and to Hadamard descent, and the offset stop."""
 
 import numpy as np
 import pandas as pd
@@ -118,27 +118,58 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     return [
         *measured_on(
             f"n = 100, exact risks at 25 penalties, 1e-3 to 1e3; the worst of 3 designs x {seed_count(ridges)} seeds",
-            every("C17 risk", "Gradient descent's risk stays near ridge's (largest ratio)", ridges["ratio"], 1.1, 1.69),
-            every("C17 best", "Gradient descent's least risk is near ridge's (ratio)", ridges["minima"], 0.9, 1.22),
+            every(
+                "Gradient descent stopped at time t has nearly the risk of ridge at penalty 1 / t",
+                "Largest ratio of gradient descent's risk to ridge's along the path",
+                ridges["ratio"],
+                1.1,
+                1.69,
+            ),
+            every(
+                "Gradient descent at its best stop is about as accurate as ridge at its best penalty",
+                "Least risk of gradient descent over the least risk of ridge",
+                ridges["minima"],
+                0.9,
+                1.22,
+            ),
         ),
         *measured_on(
             f"200 x 100, 600 steps, both mirror maps, {seed_count(stops)} seeds",
-            every("C18 stop", "The offset stop's error is near the least (ratio, the worse median)", ratio, high=1.25),
             every(
-                "C18 divergence", "The divergence falls until that stop (steps apart, worst run)", stops["lag"], high=2
+                "Stopping mirror descent when its offset reaches zero gives nearly the least error",
+                "Squared error at that stop over the least on the path, the worse median of the two maps",
+                ratio,
+                high=1.25,
             ),
-            Claim("C18 map", "The mirror map matters (median least error, hyperbolic over Euclidean)", maps, high=0.35),
+            every(
+                "Mirror descent approaches the truth until its offset reaches zero",
+                "Steps between that point and the least Bregman divergence from the truth, in the worst run",
+                stops["lag"],
+                high=2,
+            ),
+            Claim(
+                "On a sparse signal, the hyperbolic mirror map is far more accurate than the Euclidean",
+                "Median least squared error on the path, hyperbolic over Euclidean",
+                maps,
+                high=0.35,
+            ),
         ),
         *measured_on(
             "100 x 200, steps 1e-2 to 1e-4, one seed",
-            every("C19", "Hadamard descent tends to mirror descent (the gap's fall per decade, worst)", falls, 8, 12),
+            every(
+                "Descent on u*u - v*v becomes hyperbolic mirror descent as its step shrinks",
+                "Factor by which the largest gap between their paths falls for a tenth of the step, at worst",
+                falls,
+                8,
+                12,
+            ),
         ),
         *measured_on(
             f"d = 500, n = 100, 400 and 1600; the worst median of {seed_count(rows, part='rate')} seeds. A weak test: "
             "an offset under eps nearly forces it, so it mainly shows that the stop is reached in 300 steps",
             every(
-                "C20",
-                "The offset stop has the slow l1 rate (in-sample error over eps)",
+                "Mirror descent stopped by its offset attains the slow rate, sqrt(ln d / n)",
+                "In-sample error at the first offset under eps = 5 sqrt(ln d / n), over eps",
                 median(rows, "ratio", "n_samples", part="rate"),
                 high=1,
             ),
@@ -146,14 +177,24 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
         *measured_on(
             "200 x 20, c = 0.5; the mean of 2000 draws",
             Claim(
-                "C26",
-                "The offset complexity of a linear class is rank / (c n)",
+                "The offset Rademacher complexity of linear models is their rank over c n",
+                "The simulated complexity with offset weight c, for which the formula gives 0.2",
                 median(rows, "complexity", part="linear"),
                 0.19,
                 0.21,
             ),
         ),
     ]
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    worst = select(rows, part="ridge")["ratio"].max(skipna=False)
+    error = median(rows, "squared_error", "solver", part="offset")
+    return (
+        f"Early-stopped gradient descent has at most {worst:.2f} times the risk of ridge at the matching penalty; on a "
+        f"sparse signal, the hyperbolic mirror map gives {error['mirror-hyperbolic'] / error['mirror-euclidean']:.2f} "
+        "times the least squared error of the Euclidean map."
+    )
 
 
 STUDY = Study(
@@ -163,25 +204,49 @@ STUDY = Study(
     plots=[
         Plot(
             "ridge",
-            "Gradient descent stopped at time 1 / penalty has nearly the risk of ridge at that penalty.",
+            "100 rows, one seed. The risk is the exact expected squared error of the coefficients.",
             *("line", "penalty", "risk", "method", "case", "part == 'risk'", "xy"),
+            x_label="ridge's penalty, or 1 / descent's stopping time",
+            y_label="expected squared error",
+            title="Does stopping early act like a ridge penalty?",
+            names={"method": ""},
         ),
         Plot(
             "offset",
-            "The divergence from the truth falls until the offset crosses zero, which is also near the least error.",
-            *("line", "n_iter", "value", "solver", "quantity", "part == 'curves'"),
+            "One run. In theory the divergence from the truth falls until the offset crosses zero. Offsets over 0.5 "
+            "are left out.",
+            *("line", "n_iter", "value", "solver", "quantity"),
+            where="part == 'curves' and quantity != 'offset' or quantity == 'offset' and value < 0.5",
+            x_label="iterations",
+            y_label="value of each panel's quantity",
+            title="Is the error least where the offset crosses zero?",
+            names={
+                "mirror-hyperbolic": "hyperbolic mirror map",
+                "mirror-euclidean": "Euclidean mirror map",
+                "squared error": "squared error of the coefficients",
+                "offset": "offset, near zero",
+                "divergence over its start": "divergence from the truth, over its first value",
+            },
         ),
         Plot(
             "limit",
-            "The gap between Hadamard descent and hyperbolic mirror descent is in proportion to the step.",
+            "100 x 200, one seed. In theory the gap is in proportion to the step.",
             *("line", "step_size", "gap", "part", "", "part == 'limit'", "xy"),
+            x_label="step size",
+            y_label="largest gap between the two paths",
+            title="Does descent on u*u - v*v become mirror descent as its step shrinks?",
         ),
         Plot(
             "complexity",
-            "The offset complexity of an l1 ball rises with its radius to that of the linear class, 0.2.",
+            "200 x 20 and c = 0.5. With no bound on the l1 norm, theory gives rank / (c n) = 0.2.",
             *("line", "radius", "complexity", "part", "", "part == 'ball'", "x"),
+            x_label="bound on the l1 norm of the coefficients",
+            y_label="offset Rademacher complexity",
+            title="The complexity of linear models in an l1 ball",
         ),
     ],
-    method="The offset stop needs the true coefficients, so it is a diagnostic and not a usable rule. The risks "
+    method="The offset is an iterate's training loss less the truth's, plus the mean squared gap between their "
+    "predictions. It needs the true coefficients, so it is a diagnostic and not a usable rule. The risks "
     "of gradient descent and ridge come from their fits, and are exact expectations over the noise.",
+    finding=_finding,
 )

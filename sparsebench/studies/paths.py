@@ -1,4 +1,4 @@
-"""What the descent does on its way: order of fitting, the start, the noiseless limit, overfitting (C9 to C12)."""
+"""What the descent does on its way: order of fitting, the start, the noiseless limit, overfitting."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
 from sparsebench.studies.tools import curve, holdout_descent, median, off_support, seed_count, select, successive_ratios
 
 _ONES: dict[str, Any] = {"design": "rademacher", "signs": "positive"}
+_SCHEDULES = {"hadamard-constant": "constant steps", "hadamard-increasing": "increasing steps"}
 
 
 def beside_lasso() -> list[Row]:
@@ -113,17 +114,24 @@ def _order_claims(rows: pd.DataFrame) -> list[Claim]:
     in_order = (np.diff(steps) > 0).all(axis=1)
     return measured_on(
         f"Coefficients 64, 32, ..., 1 at n = 250, timed to half their size; {seed_count(rows)} seeds",
-        Claim("C9 order", "They are fitted from largest to smallest (share of runs)", in_order.mean(), 1, 1),
         Claim(
-            "C9 constant",
-            "With constant steps each takes twice as long (mean factor in the median steps)",
+            "Descent fits the coefficients one by one, from the largest to the smallest",
+            "Share of runs that fit all seven in order of size",
+            in_order.mean(),
+            1,
+            1,
+        ),
+        Claim(
+            "With constant steps, a coefficient half as large takes twice as long to fit",
+            "Mean factor in the median iterations from one coefficient to the next",
             (slow[7] / slow[1]) ** (1 / 6),
             1.75,
             2.15,
         ),
         Claim(
-            "C9 increasing",
-            "With increasing steps the last four take one phase each (mean gap in the median steps)",
+            "With increasing steps, a coefficient half as large takes only a fixed time more to fit",
+            "Mean gap in the median iterations over the last four coefficients, which is expected to be one "
+            "phase of the schedule",
             (fast[7] - fast[3]) / 4,
             230,
             330,
@@ -135,26 +143,36 @@ def _start_claims(rows: pd.DataFrame) -> list[Claim]:
     few, many = select(rows, n_samples=100), select(rows, n_samples=500)
     error, steps = median(few, "squared_error", "init_scale")[::-1], median(many, "n_iter", "init_scale")
     return measured_on(
-        f"Five ones, noise 0.5, constant steps, alpha from 1e-2 to 1e-12; {seed_count(rows)} seeds",
+        f"Five coefficients of 1, noise 0.5, constant steps, starts from 1e-2 to 1e-12; {seed_count(rows)} seeds",
         every(
-            "C10 falls",
-            "A smaller start gives a smaller least error at n = 100 (largest ratio of successive medians)",
+            "A smaller start gives descent a smaller error",
+            "Largest ratio of the median least error on the path to that from the next larger start, at n = 100",
             successive_ratios(error),
             high=1,
         ),
-        Claim("C10 gain", "That median error at alpha = 1e-2 over that at 1e-12", error[1e-2] / error[1e-12], low=10),
         Claim(
-            "C10 time", "Median steps added per decade of alpha at n = 500", (steps[1e-12] - steps[1e-2]) / 10, 11, 16
+            "With few rows, a tiny start cuts descent's error at least tenfold",
+            "Median least error on the path from a start of 1e-2 over that from 1e-12, at n = 100",
+            error[1e-2] / error[1e-12],
+            low=10,
+        ),
+        Claim(
+            "A start ten times smaller costs only 11 to 16 more iterations",
+            "Median iterations to fit the support, added per decade of the start, at n = 500",
+            (steps[1e-12] - steps[1e-2]) / 10,
+            11,
+            16,
         ),
         every(
-            "C10 support",
-            "Once the support is fitted, other entries are under sqrt(alpha) at n = 500 (ratio, worst run)",
+            "With 500 rows, descent keeps false coefficients under the square root of its start",
+            "Largest entry off the support over that root, once the support is fitted, in the worst run",
             many["leak"],
             high=1,
         ),
         Claim(
-            "C10 small n",
-            "They also are at n = 100 and alpha = 1e-12 (median ratio)",
+            "With only 100 rows, descent keeps false coefficients under the square root of its start",
+            "Median of the largest entry off the support over that root, once the support is fitted, from a "
+            "start of 1e-12",
             median(few, "leak", init_scale=1e-12),
             low=1,
             refutes=True,
@@ -167,36 +185,61 @@ def _limit_claims(rows: pd.DataFrame) -> list[Claim]:
     interpolants = rows.assign(l1_excess=rows["l1_excess"].where(rows["loss"] < 1e-12))
     excess = median(interpolants, "l1_excess", "init_scale", n_nonzero=15)[::-1]
     return measured_on(
-        f"30 x 100 without noise, alpha from 1e-1 to 1e-8; {seed_count(rows)} seeds",
+        f"30 x 100 without noise, starts from 1e-1 to 1e-8; {seed_count(rows)} seeds",
         every(
-            "C11 falls",
-            "With 15 ones the limit nears the least l1 norm as alpha falls (worst ratio of successive medians)",
+            "Without noise, a smaller start takes descent closer to the least l1 norm",
+            "Largest ratio of the limit's median excess l1 norm to that from the next larger start, with 15 "
+            "coefficients of 1",
             successive_ratios(excess),
             high=1,
         ),
-        Claim("C11 excess", "Its median relative excess of l1 norm at alpha = 1e-8", excess[1e-8], high=0.006),
         Claim(
-            "C11 distance",
-            "With 3 ones, the median relative distance from that minimiser after 60,000 steps at alpha = 1e-8",
+            "Without noise, descent from a tiny start ends within 0.6% of the least l1 norm",
+            "Median relative excess of the limit's l1 norm over the least of any exact fit, from a start of "
+            "1e-8, with 15 coefficients of 1",
+            excess[1e-8],
+            high=0.006,
+        ),
+        Claim(
+            "Without noise, descent from a tiny start finds the exact fit of least l1 norm",
+            "Median relative distance from that fit after 60,000 steps from a start of 1e-8, with 3 coefficients of 1",
             median(rows, "distance", n_nonzero=3, init_scale=1e-8),
             high=5e-3,
         ),
-        every("C11 growth", "The l1 norm nearly grows throughout (relative fall, worst run)", rows["fall"], high=0.08),
+        every(
+            "The l1 norm hardly ever falls along descent's path",
+            "Largest fall of the l1 norm over its final value, in the worst run",
+            rows["fall"],
+            high=0.08,
+        ),
     )
 
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
     late = select(rows, part="late")
-    statement = "Noise needs early stopping (error after 5000 steps over that at the holdout stop)"
     return [
         *_order_claims(select(rows, part="order")),
         *_start_claims(select(rows, part="start")),
         *_limit_claims(select(rows, part="noiseless")),
         *measured_on(
-            f"200 x 400, five twos, noise 2; the median of {seed_count(late)} seeds",
-            Claim("C12", statement, median(late, "ratio"), low=8),
+            f"200 x 400, five coefficients of 2, noise 2; the median of {seed_count(late)} seeds",
+            Claim(
+                "With noise, descent overfits unless it is stopped early",
+                "Squared error after 5000 steps over that at the holdout stop",
+                median(late, "ratio"),
+                low=8,
+            ),
         ),
     ]
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    slow, fast = (median(rows, "n_iter", part="order", rank=7, solver=solver) for solver in _SCHEDULES)
+    return (
+        f"Descent half fits the smallest of the coefficients 64, 32, ..., 1 after {slow:,.0f} constant steps or "
+        f"{fast:,.0f} increasing ones; on a noisy problem, running on to 5000 steps gives "
+        f"{median(rows, 'ratio', part='late'):.3g} times the squared error of stopping early."
+    )
 
 
 STUDY = Study(
@@ -206,30 +249,53 @@ STUDY = Study(
     plots=[
         Plot(
             "coefficients",
-            "Descent fits each signal whole before the next; the Lasso grows them together, with noise alongside.",
+            "The twelve largest coefficients of each path, on one 100 x 200 problem with four true non-zeros.",
             *("paths", "l1_norm", "coefficient", "kind", "method", "part == 'paths'"),
             unit="coordinate",
+            x_label="l1 norm of the fit",
+            y_label="fitted coefficient",
+            title="How the coefficients enter the fit",
+            names={"kind": "", "signal": "truly non-zero", "noise": "truly zero"},
         ),
         Plot(
             "order",
-            "Coefficients 64, 32, ..., 1 are fitted one by one. Increasing steps reach the small ones far sooner.",
-            *("paths", "n_iter", "share_fitted", "solver", "solver", "part == 'growth'", "x", "rank"),
+            "A curve for each true coefficient, in one run. It is fitted when its curve reaches 1.",
+            *("paths", "n_iter", "share_fitted", "rank", "solver", "part == 'growth'", "x", "rank"),
+            x_label="iterations",
+            y_label="fitted value over true value",
+            title="When is each coefficient fitted?",
+            names={
+                "rank": "true coefficient",
+                **{str(rank): str(2 ** (7 - rank)) for rank in range(1, 8)},
+                **_SCHEDULES,
+            },
         ),
         Plot(
             "start",
-            "The least error on the path falls as the start shrinks, most of all with few rows.",
+            "Five coefficients of 1, noise 0.5, constant steps.",
             *("line", "init_scale", "squared_error", "n_samples", "", "part == 'start'", "xy"),
+            x_label="size of the start (init_scale)",
+            y_label="least squared error on the path",
+            title="Does a smaller start give a smaller error?",
         ),
         Plot(
             "noiseless",
-            "Without noise, the l1 norm of the limit exceeds the least possible by less and less as the start shrinks.",
+            "30 x 100 with 15 non-zeros. At 0.01, the limit's l1 norm is 1% over the least of any exact fit.",
             *("line", "init_scale", "l1_excess", "part", "", "part == 'noiseless' and n_nonzero == 15", "xy"),
+            x_label="size of the start (init_scale)",
+            y_label="relative excess of l1 norm",
+            title="Without noise, does descent end at the least l1 norm?",
         ),
         Plot(
             "overfit",
-            "With noise, the error falls and then climbs again: the stop is the regulariser.",
+            "200 x 400 with noise 2, and increasing steps. Nothing but the stop regularises the fit.",
             *("line", "n_iter", "squared_error", "part", "", "part == 'overfit'", "y"),
+            x_label="iterations",
+            y_label="squared error of the coefficients",
+            title="What happens if descent is not stopped?",
         ),
     ],
-    method="The talk's recursion with no guard.",
+    method="Descent is gradient descent on w = u*u - v*v as published, with no guard on its step. Its start is the "
+    "first value of every entry of u and v, init_scale.",
+    finding=_finding,
 )

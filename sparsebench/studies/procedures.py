@@ -20,7 +20,7 @@ from sparsebench.harness.timing import timed
 from sparsebench.kernels.balls import exponentiated_ball
 from sparsebench.problems.generator import make_problem
 from sparsebench.studies.streams import mean, paper_problem, scores
-from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on, targets
 from sparsebench.studies.tools import exponent, seed_count, select
 
 _PLAIN: dict[str, Any] = {"fit_intercept": False}
@@ -178,42 +178,100 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     return [
         *measured_on(
             means("2000 x 500", part="main", solver="lasso-cv"),
-            Claim("3", "The log error of the batch Lasso, our five-fold LassoCV", error["lasso-cv"], -9.2, -8.4),
-            Claim("3 SAEW", "It is better than tuned SAEW (gap in log error)", error["saew"] - error["lasso-cv"], 0),
+            Claim(
+                "The batch Lasso's squared error on 2000 rows is about 0.00015",
+                "Natural log of the squared error of our five-fold LassoCV",
+                error["lasso-cv"],
+                -9.2,
+                -8.4,
+            ),
+            Claim(
+                "The batch Lasso is more accurate than one pass of tuned SAEW",
+                "Natural log of SAEW's squared error over that of our five-fold LassoCV",
+                error["saew"] - error["lasso-cv"],
+                0,
+            ),
         ),
         *measured_on(
             "d = 1, 2 and 20; 30 sequences of 400 gradients for each rate",
-            every("15", "EG+- meets its three regret bounds (worst ratio)", regret["ratio"], high=1),
+            every(
+                "Exponentiated gradient meets its regret bounds at the fixed, doubling and adaptive rates",
+                "Regret over its bound, in the worst sequence",
+                regret["ratio"],
+                high=1,
+            ),
         ),
         *measured_on(
             means("2000 x 500", part="main", solver="screening"),
-            Claim("16 main", "Screening, told the noise, nears the oracle (log error)", error["screening"], high=-10),
+            Claim(
+                "Exponential screening, told the noise, is nearly as accurate as knowing the support",
+                "Natural log of its squared error",
+                error["screening"],
+                high=-10,
+            ),
         ),
         *measured_on(
-            means("100 x 200, ten ones", part="screening 100"),
-            Claim("16 small", "Screening's in-sample risk", small["screening"], high=0.2),
-            Claim("16 lasso", "That risk over our LassoCV's", small["screening"] / small["lasso-cv"], high=0.5),
+            means("100 x 200, ten coefficients of 1", part="screening 100"),
+            Claim(
+                "Exponential screening has an in-sample risk under 0.2 on a 100 x 200 problem",
+                "Mean squared error of its fitted values, when told the noise",
+                small["screening"],
+                high=0.2,
+            ),
+            Claim(
+                "Exponential screening has at most half the cross-validated Lasso's risk",
+                "In-sample risk of screening, told the noise, over that of our LassoCV",
+                small["screening"] / small["lasso-cv"],
+                high=0.5,
+            ),
         ),
         *measured_on(
-            means("200 x 500, 20 ones", part="screening 200"),
-            Claim("16 large", "Screening's in-sample risk", large["screening"], high=0.45),
+            means("200 x 500, 20 coefficients of 1", part="screening 200"),
+            Claim(
+                "Exponential screening has an in-sample risk under 0.45 on a 200 x 500 problem",
+                "Mean squared error of its fitted values, when told the noise",
+                large["screening"],
+                high=0.45,
+            ),
         ),
-        *measured_on(
-            f"50 x 10, 200,000 steps; the worst of {seed_count(sampled)} seeds",
-            every("16 sampler", "Screening by Metropolis equals enumeration (largest gap)", sampled["gap"], high=0.01),
+        *targets(
+            "accuracy",
+            *measured_on(
+                f"50 x 10, 200,000 steps; the worst of {seed_count(sampled)} seeds",
+                every(
+                    "Our sampler for exponential screening agrees with the exact sum over supports",
+                    "Largest gap between the coefficients from Metropolis sampling and from enumeration",
+                    sampled["gap"],
+                    high=0.01,
+                ),
+            ),
         ),
         *measured_on(
             "1000 x 2, one seed",
-            every("17 regret", "SeqSEW meets its regret bound (ratio)", seqsew["ratio"], high=1),
             every(
-                "17 sampler", "20,000 sweeps equal quadrature (gap in the last prediction)", seqsew["gap"], high=0.02
+                "SeqSEW meets its regret bound",
+                "Regret of sequential sparse exponential weighting over its bound",
+                seqsew["ratio"],
+                high=1,
+            ),
+        ),
+        *targets(
+            "accuracy",
+            *measured_on(
+                "1000 x 2, one seed",
+                every(
+                    "Our sampler for SeqSEW agrees with numerical integration",
+                    "Gap in the last prediction between 20,000 sweeps and quadrature",
+                    seqsew["gap"],
+                    high=0.02,
+                ),
             ),
         ),
         *measured_on(
             means("2000 x 500, 19 experts", part="calibration"),
             every(
-                "27",
-                "The calibrated mixture is near its best expert (gap in log risk, the worse of its last two blocks)",
+                "Self-calibrating SAEW is nearly as accurate as the best tuning that it tries",
+                "Natural log of the mixture's risk over its best expert's, the worse of its last two blocks",
                 mean(rows, "calibration", "gap"),
                 high=0.4,
             ),
@@ -221,15 +279,30 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
         *measured_on(
             means("2000 x 500, 500 sweeps", part="main", solver="seqsew"),
             Claim(
-                "28 theory",
-                "SeqSEW is accurate at the theory's rate (log error)",
+                "SeqSEW is accurate at the learning rate that its theory prescribes",
+                "Natural log of SeqSEW's squared error",
                 error["seqsew theory"],
                 -2.5,
                 refutes=True,
             ),
-            Claim("28 tuned", "SeqSEW is accurate when tuned to the noise (log error)", error["seqsew"], high=-9),
+            Claim(
+                "SeqSEW is accurate when its learning rate is tuned to the noise",
+                "Natural log of SeqSEW's squared error",
+                error["seqsew"],
+                high=-9,
+            ),
         ),
     ]
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    error = np.exp(mean(rows, "table"))
+    ratio = error / error["sklearn-lasso-cv"]
+    return (
+        f"On 18,000 rows, one pass of tuned SAEW has {ratio['saew']:.2g} times the squared error of scikit-learn's "
+        f"batch LassoCV; exponential screening, told the noise, has {ratio['screening']:.2g} times, and one pass of "
+        f"our OnlineSparseRegressor, told nothing, {ratio['online']:.2g} times."
+    )
 
 
 STUDY = Study(
@@ -240,23 +313,33 @@ STUDY = Study(
     [
         Plot(
             "rates",
-            "Log squared error against the rows. A slope of -1 is the fast rate.",
-            "line",
-            "n_samples",
-            "log_error",
-            where="part == 'table'",
-            log="x",
+            "500 columns and five non-zeros. At the fast rate, three times the rows give a third of the error.",
+            *("line", "n_samples", "log_error", "solver", "", "part == 'table'", "xy"),
+            x_label="rows n",
+            y_label="squared error of the coefficients",
+            title="The error of batch and online procedures",
+            names={
+                "sklearn-lasso-cv": "scikit-learn LassoCV (batch)",
+                "screening": "exponential screening (batch)",
+                "seqsew": "SeqSEW",
+                "rda": "RDA",
+                "eg": "exponentiated gradient",
+                "boa": "BOA",
+                "saew": "SAEW",
+                "online": "our OnlineSparseRegressor",
+            },
         ),
         Plot(
             "calibration",
-            "Log risk of the calibrated mixture. The paper's output uses experts that saw a quarter of the rows.",
-            "box",
-            "log_error",
-            "solver",
-            where="part == 'calibration'",
+            "2000 x 500. The paper's output uses experts that saw a quarter of the rows.",
+            *("box", "log_error", "solver", "solver", "", "part == 'calibration'", "x"),
+            x_label="excess risk (further left is better)",
+            title="Which mixture should self-calibrating SAEW return?",
+            names={"the paper's output": "last finished block\n(as published)", "the current block": "current block"},
         ),
     ],
     "d = 500, five non-zeros, noise 0.1; the table is at 18,000 rows. Screening and SeqSEW are told the noise, the "
     "ball learners the radius, and SAEW and RDA are tuned in hindsight. Only sklearn-lasso-cv and online are told "
     "nothing. SeqSEW is sequential but keeps every row.",
+    _finding,
 )

@@ -38,21 +38,52 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     }
     for solver, (error, step, total) in bands.items():
         name = solver.upper()
+        pace = "like 1 / n" if solver == "saew" else "more slowly than 1 / n"
         wide.append(
-            Claim(f"9 {name}", f"The order is the same for quantiles: {name}'s log error", early[solver], *error)
+            Claim(
+                f"For a quantile, {name}'s squared error after 2000 rows is about {np.exp(np.mean(error)):.1g}",
+                f"Natural log of {name}'s squared error for the 0.8 quantile",
+                early[solver],
+                *error,
+            )
         )
         narrow += [
             Claim(
-                f"10 {name} slope", f"{name}'s error falls like 1 / n (slope)", rate.loc[solver, "error"], -1.5, -0.85
+                f"For a quantile, {name}'s squared error falls at the fast rate, 1 / n",
+                f"Log-log slope of {name}'s squared error against the rows",
+                rate.loc[solver, "error"],
+                -1.5,
+                -0.85,
             ),
-            Claim(f"10 {name} error", f"{name}'s log error at the end", late[solver], -10.9, -9.9),
             Claim(
-                f"11 {name} step", f"Only SAEW's plays have risk of slope -1: {name}'s", rate.loc[solver, "step"], *step
+                f"For a quantile, {name}'s squared error after 100,000 rows is about 0.00003",
+                f"Natural log of {name}'s final squared error",
+                late[solver],
+                -10.9,
+                -9.9,
             ),
-            Claim(f"11 {name} risk", f"{name}'s cumulative risk at the end", risk[solver], *total),
+            Claim(
+                f"For a quantile, the risk of {name}'s online predictions falls {pace}",
+                f"Log-log slope of {name}'s excess pinball risk on one row against the rows",
+                rate.loc[solver, "step"],
+                *step,
+            ),
+            Claim(
+                f"For a quantile, {name}'s cumulative risk after 100,000 rows is {total[0]} to {total[1]}",
+                f"Excess pinball risk of {name}'s online predictions, summed over the rows",
+                risk[solver],
+                *total,
+            ),
         ]
-    statement = "RDA's cumulative risk is far above SAEW's, however it is tuned (RDA's at gamma = 10, rho = 0.1)"
-    narrow.append(Claim("24", statement, risk["rda tuned for risk"], high=75, refutes=True))
+    narrow.append(
+        Claim(
+            "For a quantile, RDA's cumulative risk is far above SAEW's, however RDA is tuned",
+            "RDA's cumulative excess pinball risk at gamma = 10 and rho = 0.1; SAEW's is expected to be 55 to 78",
+            risk["rda tuned for risk"],
+            high=75,
+            refutes=True,
+        )
+    )
     return [
         *measured_on(f"2000 x 500; means of {seed_count(rows, part='d = 500')} seeds", *wide),
         *measured_on(
@@ -61,6 +92,16 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     ]
 
 
+def _finding(rows: pd.DataFrame) -> str:
+    error, risk = np.exp(mean(rows, "d = 500")), mean(rows, "d = 100", "cumulative_risk")
+    return (
+        f"For the 0.8 quantile, SAEW has {error['saew'] / error['boa']:.2f} times the squared error of BOA after 2000 "
+        f"rows; after 100,000 its cumulative risk is {risk['saew']:.0f}, against {risk['boa']:.0f} for BOA and "
+        f"{risk['rda tuned for risk']:.0f} for RDA tuned to that measure."
+    )
+
+
+_NAMES = {"saew": "SAEW", "boa": "BOA", "rda": "RDA, tuned for error", "rda tuned for risk": "RDA, tuned for risk"}
 STUDY = Study(
     "Online quantile regression",
     _cells,
@@ -68,30 +109,32 @@ STUDY = Study(
     plots=[
         Plot(
             "errors",
-            "Log squared error after 2000 rows at d = 500. Further left is better.",
-            "box",
-            "log_error",
-            "solver",
-            where="part == 'd = 500'",
+            "The 0.8 quantile, with 500 columns and 30 runs.",
+            *("box", "log_error", "solver", "solver", "", "part == 'd = 500'", "x"),
+            x_label="squared error (further left is better)",
+            title="Which learner best estimates a quantile from 2000 rows?",
+            names=_NAMES,
         ),
         Plot(
             "error",
-            "At d = 100 all reach the same error in the end.",
-            "line",
-            "n_samples",
-            "log_error",
-            where="part == 'd = 100'",
-            log="x",
+            "The 0.8 quantile, with 100 columns. At the fast rate, ten times the rows give a tenth of the error.",
+            *("line", "n_samples", "log_error", "solver", "", "part == 'd = 100'", "xy"),
+            x_label="rows seen",
+            y_label="squared error of the coefficients",
+            title="How fast does the error of a quantile fit fall?",
+            names=_NAMES,
         ),
         Plot(
             "risk",
-            "The summed excess pinball risk of the plays.",
-            "line",
-            "n_samples",
-            "cumulative_risk",
-            where="part == 'd = 100'",
-            log="xy",
+            "The 0.8 quantile, with 100 columns. Each row is predicted before it is learned.",
+            *("line", "n_samples", "cumulative_risk", "solver", "", "part == 'd = 100'", "xy"),
+            x_label="rows seen",
+            y_label="excess pinball risk, summed",
+            title="What do the quantile predictions cost along the way?",
+            names=_NAMES,
         ),
     ],
-    method="The 0.8 quantile, with exact excess risks. SAEW and RDA have parameters tuned in hindsight.",
+    method="The 0.8 quantile, with exact excess risks. SAEW (sparse acceleration of exponential weights) and RDA "
+    "(regularised dual averaging) have parameters tuned in hindsight. BOA is Bernstein online aggregation.",
+    finding=_finding,
 )

@@ -1,4 +1,4 @@
-"""When early-stopped descent beats the Lasso: by dimension, signal, noise and sample size (C6 to C8, C13)."""
+"""When early-stopped descent beats the Lasso: by dimension, signal, noise and sample size."""
 
 from typing import Any
 
@@ -10,6 +10,12 @@ from sparsebench.harness.measure import Row
 from sparsebench.problems.generator import make_problem
 from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
 from sparsebench.studies.tools import DESCENT, LASSO, ORACLE, descent_against_lasso, error_ratio, median, seed_count
+
+SOLVER_NAMES = {
+    DESCENT: "early-stopped descent",
+    LASSO: "Lasso at its best penalty",
+    ORACLE: "least squares on true support",
+}
 
 
 def one(part: str, shape: tuple[int, int, int], seed: int, level: float = 0.0, **options: Any) -> list[Row]:
@@ -57,33 +63,74 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
 
     return [
         *measured_on(
-            f"500 x 10,000, 25 ones; {medians('reference')}",
-            Claim("C6 lasso", "Descent beats the best Lasso (error ratio)", reference[LASSO], high=0.25),
-            Claim("C6 oracle", "It is near least squares on the true support (error ratio)", reference[ORACLE], high=2),
+            f"500 x 10,000, 25 coefficients of 1; {medians('reference')}",
+            Claim(
+                "Early-stopped descent has at most a quarter of the best Lasso's error",
+                "Squared error of descent over that of the Lasso at its best penalty",
+                reference[LASSO],
+                high=0.25,
+            ),
+            Claim(
+                "Early-stopped descent is nearly as accurate as knowing the support",
+                "Squared error of descent over that of least squares on the true support",
+                reference[ORACLE],
+                high=2,
+            ),
         ),
         *measured_on(
-            f"n = 500, 25 ones; {medians('dimension')}",
-            Claim("C7 descent", "Its error is free of d (d = 8000 over 500)", descent[8000] / descent[500], 0.7, 1.5),
-            Claim("C7 lasso", "The best Lasso's is not (d = 8000 over 500)", lasso[8000] / lasso[500], low=1.8),
+            f"n = 500, 25 coefficients of 1; {medians('dimension')}",
+            Claim(
+                "Descent's error does not grow with the number of columns",
+                "Squared error of descent at d = 8000 over that at d = 500",
+                descent[8000] / descent[500],
+                0.7,
+                1.5,
+            ),
+            Claim(
+                "The best Lasso's error grows with the number of columns",
+                "Squared error of the Lasso at its best penalty, at d = 8000 over that at d = 500",
+                lasso[8000] / lasso[500],
+                low=1.8,
+            ),
         ),
         *measured_on(
             f"500 x 2000, ten coefficients of f times twice the noise floor; {medians('signal')}",
-            Claim("C8 below", "At f = 0.5 descent is far from the oracle (error ratio)", to_oracle[0.5], low=4),
-            every("C8 above", "At f = 1 and 2 it is near the oracle (the worse ratio)", to_oracle[[1, 2]], high=1.7),
+            Claim(
+                "On weak signals, descent is far less accurate than knowing the support",
+                "Squared error of descent over that of least squares on the true support, at f = 0.5",
+                to_oracle[0.5],
+                low=4,
+            ),
             every(
-                "C8 lasso below",
-                "At f = 0.25 and 0.5 it is little or no better than the best Lasso (the lesser ratio)",
+                "On strong signals, descent is nearly as accurate as knowing the support",
+                "Squared error of descent over that of least squares on the true support, the larger of f = 1 and 2",
+                to_oracle[[1, 2]],
+                high=1.7,
+            ),
+            every(
+                "On weak signals, descent is little or no better than the best Lasso",
+                "Squared error of descent over that of the Lasso at its best penalty, the lesser of f = 0.25 and 0.5",
                 to_lasso[[0.25, 0.5]],
                 low=0.7,
             ),
-            every("C8 lasso above", "At f = 1 and 2 it is much better (the worse ratio)", to_lasso[[1, 2]], high=0.4),
+            every(
+                "On strong signals, descent is much more accurate than the best Lasso",
+                "Squared error of descent over that of the Lasso at its best penalty, the larger of f = 1 and 2",
+                to_lasso[[1, 2]],
+                high=0.4,
+            ),
         ),
         *measured_on(
-            f"d = 2000, k = 10 to 80 ones; {medians('linear')}",
-            every("C13", "n = 3 k ln(d / k) is enough to beat the best Lasso (error ratio, worst k)", linear, high=0.5),
+            f"d = 2000, k = 10 to 80 coefficients of 1; {medians('linear')}",
+            every(
+                "For k non-zeros, 3 k ln(d / k) rows are enough for descent to beat the best Lasso",
+                "Squared error of descent over that of the Lasso at its best penalty, at the worst k",
+                linear,
+                high=0.5,
+            ),
             Claim(
-                "C13 support",
-                "At that n, entries off the support stay under sqrt(alpha) (the largest at the stop, all k pooled)",
+                "With 3 k ln(d / k) rows, descent keeps false coefficients under the square root of its start",
+                "The largest entry off the support at the stop, all k pooled, from a start of 1e-12",
                 leak,
                 low=1e-6,
                 refutes=True,
@@ -92,9 +139,29 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     ]
 
 
-def _sweep(part: str, x: str, caption: str, label: str = "") -> Plot:
-    where = f"part.str.startswith('{part}')"
-    return Plot(part, caption, "line", x, "squared_error", panel="part", where=where, log="xy", x_label=label)
+def _finding(rows: pd.DataFrame) -> str:
+    to_lasso, to_oracle = (error_ratio(rows, over, part="reference") for over in (LASSO, ORACLE))
+    weak = error_ratio(rows, LASSO, part="signal", level=0.5)
+    return (
+        f"With 25 strong coefficients among 10,000, early-stopped descent has {to_lasso:.2f} times the squared error "
+        f"of the best Lasso, and {to_oracle:.2f} times that of least squares on the true support; with coefficients "
+        f"at the noise floor, it has {weak:.2f} times the Lasso's."
+    )
+
+
+def _sweep(part: str, x: str, title: str, x_label: str, caption: str) -> Plot:
+    return Plot(
+        part,
+        caption,
+        *("line", x, "squared_error"),
+        panel="n_features" if part == "signal" else "",
+        where=f"part.str.startswith('{part}')",
+        log="xy",
+        x_label=x_label,
+        y_label="squared error of the coefficients",
+        title=title,
+        names=SOLVER_NAMES,
+    )
 
 
 STUDY = Study(
@@ -103,18 +170,34 @@ STUDY = Study(
     _claims,
     plots=[
         _sweep(
-            "dimension", "n_features", "The error of descent stays with the oracle's as d grows; the Lasso's rises."
+            *("dimension", "n_features", "Does the error grow with the number of columns?", "columns d"),
+            "500 rows and 25 coefficients of 1. In theory the Lasso's error grows like ln d, and descent's does not.",
         ),
-        _sweep("signal", "level", "Descent joins the oracle at a signal of 1.", "signal over twice the noise floor"),
-        _sweep("noise", "level", "The same transition, crossed by raising the noise.", "noise"),
-        _sweep("rows", "n_samples", "The same transition, crossed by adding rows, for a signal of 0.25."),
+        _sweep(
+            *("signal", "level", "How strong must the signal be?", "coefficient size over twice the noise floor"),
+            "500 rows. In theory descent is as accurate as knowing the support from a size of 1 on.",
+        ),
+        _sweep(
+            *("noise", "level", "How much noise can descent bear?", "standard deviation of the noise"),
+            "500 rows and coefficients of 1. More noise lifts the noise floor past the coefficients.",
+        ),
+        _sweep(
+            *("rows", "n_samples", "How many rows does a weak signal need?", "rows n"),
+            "Coefficients of 0.25. More rows bring the noise floor under the coefficients.",
+        ),
         Plot(
             "complexity",
-            "Dark cells are at the oracle's error. The boundary is a line: the rows needed grow in step with k.",
+            "At 1, descent is as accurate as least squares on the true support. In theory the rows that this takes "
+            "grow in step with k.",
             *("heatmap", "n_nonzero", "n_samples", "log10_error_over_oracle"),
             where="part == 'complexity'",
+            x_label="non-zero coefficients k",
+            y_label="rows n",
+            title="Descent's error over that of least squares on the true support",
+            names={"log10_error_over_oracle": "ratio of squared errors (1 is a match)"},
         ),
     ],
-    method="Rademacher design. Descent is the talk's recursion with increasing steps, stopped on n / 4 extra rows. "
-    "The Lasso is given the alpha of least true error, which favours it.",
+    method="Rademacher design. Descent is gradient descent on w = u*u - v*v as published, with increasing steps, "
+    "stopped on n / 4 extra rows. The best Lasso is given the penalty of least true error, which favours it.",
+    finding=_finding,
 )

@@ -1,4 +1,4 @@
-"""The descent's relatives: Lasso solvers, products, boosting, K-fold stopping and low rank (C5, C21 to C25)."""
+"""The descent's relatives: Lasso solvers, products, boosting, K-fold stopping and low rank."""
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from sparsebench.harness.measure import Row
 from sparsebench.harness.metrics import squared_error
 from sparsebench.problems.generator import Problem, make_problem
 from sparsebench.problems.matrices import make_matrix_problem
-from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
+from sparsebench.studies.study import Claim, Plot, Study, every, measured_on, targets
 from sparsebench.studies.tools import (
     curve,
     holdout_descent,
@@ -133,12 +133,17 @@ def _proximal_claims(rows: pd.DataFrame) -> list[Claim]:
         f"Steps to 4 times the minimax error, d = 1000, n = 250 to 16,000; medians of {seed_count(rows)} seeds, "
         "in which a run that never gets there counts as endless",
         every(
-            "C5 flat",
-            "ISTA's and FISTA's steps do not grow with n (largest ratio to the n before)",
+            "The Lasso solvers ISTA and FISTA need no more iterations as rows are added",
+            "Largest ratio of either solver's steps to its steps at a quarter of the rows",
             [successive_ratios(ista), successive_ratios(fista)],
             high=1,
         ),
-        every("C5 ISTA", "ISTA needs few steps (at the worst n)", ista, high=150),
+        every(
+            "The Lasso solver ISTA needs at most 150 iterations to come near the minimax error",
+            "ISTA's steps at the worst n",
+            ista,
+            high=150,
+        ),
     )
 
 
@@ -151,40 +156,51 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
         *measured_on(
             f"200 x 500, four non-zeros, {seed_count(products)} seeds",
             Claim(
-                "C21 error",
-                "a*b matches u*u - v*v at their holdout stops (ratio of median errors)",
+                "Descent on a*b is about as accurate as descent on u*u - v*v",
+                "Median squared error of the first over that of the second, at their holdout stops",
                 error["product"] / error["hadamard-constant"],
                 0.6,
                 1.6,
             ),
             every(
-                "C21 path",
-                "From matched starts, HadamardGD is descent on a*b (largest gap after 300 steps, worst run)",
+                "From matched starts, descent on a*b and on u*u - v*v take the same path",
+                "Largest gap between HadamardGD and plain descent on a*b after 300 steps, in the worst run",
                 products["gap"],
                 high=1e-10,
             ),
         ),
         *measured_on(
-            f"100 x 200, four ones, {seed_count(rows, part='folds')} seeds",
+            f"100 x 200, four coefficients of 1, {seed_count(rows, part='folds')} seeds",
             Claim(
-                "C22",
-                "Five-fold stopping is near the best of 1500 steps (ratio of median errors)",
+                "Five-fold cross-validation stops descent near its best iteration",
+                "Median squared error at that stop over the median least error in 1500 steps",
                 stops["5-fold"] / stops["oracle"],
                 high=3,
             ),
         ),
-        *measured_on(
-            "100 x 200, five ones, one seed",
-            every(
-                "C23",
-                "Coordinate descent, ISTA and FISTA agree with LARS at a gap of 1e-8 (largest difference)",
-                gaps[["cd", "ista", "fista"]],
-                high=1e-6,
+        *targets(
+            "accuracy",
+            *measured_on(
+                "100 x 200, five coefficients of 1, one seed",
+                every(
+                    "Our coordinate descent, ISTA and FISTA find the exact Lasso solution",
+                    "Largest difference from the coefficients of LARS, at a duality gap of 1e-8",
+                    gaps[["cd", "ista", "fista"]],
+                    high=1e-6,
+                ),
+                Claim(
+                    "Our version of Hoff's alternating ridge solver finds the exact Lasso solution",
+                    "Largest difference from the coefficients of LARS",
+                    gaps["hoff"],
+                    high=1e-3,
+                ),
             ),
-            Claim("C23 Hoff", "Hoff's solver agrees with LARS (largest difference)", gaps["hoff"], high=1e-3),
+        ),
+        *measured_on(
+            "100 x 200, five coefficients of 1, one seed",
             every(
-                "C24",
-                "Forward stagewise follows the Lasso to an l1 norm of 4 (largest gap over the step, 0.1 to 0.001)",
+                "Forward stagewise boosting follows the Lasso's path",
+                "Largest gap between the paths up to an l1 norm of 4, over the step size, for steps of 0.1 to 0.001",
                 select(rows, part="stagewise")["gap"],
                 high=2,
             ),
@@ -192,15 +208,35 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
         *measured_on(
             f"Rank 2, 30 x 30, 300 measurements, 1000 steps; medians of {seed_count(ends)} seeds",
             every(
-                "C25 falls",
-                "A smaller start finds low rank better (largest ratio of successive errors)",
+                "A smaller start recovers a low-rank matrix more accurately",
+                "Largest ratio of the relative error of descent on U U' to that from the next larger start",
                 successive_ratios(rank),
                 high=1,
             ),
-            Claim("C25 small", "The relative error from a start of 1e-3", rank[1e-3], high=0.02),
-            Claim("C25 large", "The relative error from a start of 1", rank[1], low=0.4),
+            Claim(
+                "From a small start, descent recovers a low-rank matrix to within 2%",
+                "Relative error of descent on U U' from a start of 1e-3",
+                rank[1e-3],
+                high=0.02,
+            ),
+            Claim(
+                "From a large start, descent misses the low-rank matrix",
+                "Relative error of descent on U U' from a start of 1",
+                rank[1],
+                low=0.4,
+            ),
         ),
     ]
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    rank = median(rows, "relative_error", "init_scale", part="low rank, end")
+    error = median(rows, "squared_error", "solver", part="product")
+    return (
+        f"Descent on U U' recovers a low-rank matrix with a relative error of {rank[1e-3]:.2g} from a start of 0.001, "
+        f"and {rank[1]:.2g} from a start of 1; on sparse vectors, descent on a*b has "
+        f"{error['product'] / error['hadamard-constant']:.2f} times the squared error of descent on u*u - v*v."
+    )
 
 
 STUDY = Study(
@@ -211,19 +247,32 @@ STUDY = Study(
     [
         Plot(
             "proximal",
-            "Proximal steps to the Lasso's target fall as n grows, since the design gets better conditioned.",
+            "d = 1000, so more rows make the design better conditioned. A run that misses the target is left out.",
             *("line", "n_samples", "n_iter", "solver", "", "part == 'proximal'", "xy"),
+            x_label="rows n",
+            y_label="iterations to 4x minimax error",
+            title="Do Lasso solvers need more iterations as n grows?",
+            names={"lasso-ista": "ISTA", "lasso-fista": "FISTA (accelerated)"},
         ),
         Plot(
             "stagewise",
-            "Forward stagewise climbs the Lasso's path as a staircase.",
-            *("paths", "l1_norm", "coefficient", "method", "", "part == 'steps'", "", "coordinate"),
+            "A panel for each of the five true non-zeros of one 100 x 200 problem.",
+            *("paths", "l1_norm", "coefficient", "method", "coordinate", "part == 'steps'", "", "coordinate"),
+            x_label="l1 norm of the fit",
+            y_label="fitted coefficient",
+            title="Does forward stagewise follow the Lasso's path?",
+            names={"method": "", "stagewise": "forward stagewise, steps of 0.1"},
         ),
         Plot(
             "low-rank",
-            "Descent on U U' finds the low-rank matrix only from a small start.",
+            "Descent on U U', for a 30 x 30 matrix of rank 2 and 300 measurements.",
             *("line", "n_iter", "relative_error", "init_scale", "", "part == 'low rank'", "y"),
+            x_label="iterations",
+            y_label="relative error of the matrix",
+            title="From which starts does descent find a low-rank matrix?",
+            names={"init_scale": "size of the start"},
         ),
     ],
     "The gap in the table is the largest difference from the LARS solution.",
+    _finding,
 )
