@@ -29,7 +29,6 @@ _STYLE = {
     **{"font.size": 13, "axes.titlesize": 13, "figure.labelsize": 13, "figure.titlesize": 14, "legend.fontsize": 12},
 }
 _LOGARITHMS = {"log_error": np.e, "log10_error_over_oracle": 10.0}  # columns that hold one, and its base
-_LETTERS_AN_INCH = 11  # of the legend's type
 
 
 class _Look(NamedTuple):
@@ -75,8 +74,8 @@ def _figure(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str]) -> Fig
     looks = {} if kind in ("box", "heatmap") else _looks(list(rows[hue].unique()), solvers if hue == "solver" else [])
     width, panel_height = {1: 7, 2: 7.6, 3: 10}[across], 3.4 if down == 1 else 2.3
     boxes = list(rows[plot["y"]].unique()) if kind == "box" else []  # the same in every panel, so named once a row
-    if boxes:
-        panel_height = 0.6 + 0.3 * len(boxes)
+    if kind == "box" or not pd.api.types.is_numeric_dtype(rows[plot["y"]]):
+        panel_height = 0.6 + 0.3 * rows[plot["y"]].nunique()
     figure = Figure((width, 0.8 + panel_height * down), layout="constrained")
     logarithmic = "" if kind == "heatmap" else plot["log"]
     one_x_axis = kind == "paths" or (stacked and (len(parts) == 2 or (kind == "line" and "x" not in logarithmic)))
@@ -102,7 +101,7 @@ def _figure(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str]) -> Fig
     y_label = plot.get("y_label") or ("" if kind == "box" else heading(plot["y"]))
     if y_label:
         label_y = figure.axes[0].set_ylabel if down == 1 else figure.supylabel
-        label_y(fill(y_label, int(10 * panel_height * down)))
+        label_y(fill(y_label, int(10 * max(panel_height * down, 2))))
     if plot.get("title"):
         figure.suptitle(fill(plot["title"], int(8 * width)), x=0.01, ha="left", weight="bold")
     if len(entries) == 1 or hue == panel:
@@ -134,20 +133,14 @@ def _looks(levels: list[Any], solvers: list[str]) -> dict[Any, _Look]:
 
 def _add_legend(figure: Figure, entries: dict[str, Any], title: str) -> None:
     """Under the panels, in as many columns as fit. The figure grows to hold it."""
-    letters = [len(entry) + 5 for entry in entries]  # with its sample and the gap after it
-    room = _LETTERS_AN_INCH * figure.get_figwidth()
-    counts = range(1, len(letters) + 1)
-    columns = max((n for n in counts if sum(map(max, np.array_split(letters, n))) <= room), default=1)
-    figure.set_figheight(figure.get_figheight() + 0.27 * (-(-len(entries) // columns) + bool(title)))
-    figure.legend(
-        list(entries.values()),
-        list(entries),
-        loc="outside lower center",
-        ncols=columns,
-        frameon=False,
-        title=title,
-        columnspacing=1,
-    )
+    style: dict[str, Any] = {"loc": "outside lower center", "frameon": False, "title": title, "columnspacing": 1}
+    for columns in range(min(len(entries), 7), 0, -1):
+        legend = figure.legend(list(entries.values()), list(entries), ncols=columns, **style)
+        extent = legend.get_window_extent()
+        if columns == 1 or extent.width < 0.98 * figure.bbox.width:
+            break
+        legend.remove()
+    figure.set_figheight(figure.get_figheight() + extent.height / figure.dpi)
 
 
 def _tick(value: float, _: Any = None) -> str:
