@@ -146,6 +146,33 @@ def test_support_score():
     assert metrics.support_f1(np.array([1, 0.3, 0.01, 0]), np.array([1, 0, 1, 0]), noise_floor=0.2) == 0.5
 
 
+@pytest.mark.parametrize(
+    ("coef", "truth", "expected"),
+    [
+        ([1, 0.001, 0.01, 0, 1e-9], [1, 0, 1, 1, 0], (2 / 3, 2 / 3, 0)),
+        ([2, 0, 1e-9], [1, 0, 0], (1, 1, 1)),
+        ([0, 0], [1, 0], (0, 0, 0)),
+        ([0, 0], [0, 0], (1, 1, 1)),
+    ],
+)
+def test_the_support_is_scored_exactly(coef, truth, expected):
+    assert tuple(metrics.support_scores(np.array(coef), np.array(truth)).values()) == expected
+
+
+def test_one_draw_has_standard_errors_ties_and_a_finding():
+    solvers = {"sklearn-lasso-cv": "sklearn-lasso-cv", "twin": "sklearn-lasso-cv", "ridge": Ridge(100)}
+    result = compare(PROBLEM, solvers=solvers | {"helped": "oracle-least-squares"})
+    table, (X, y) = result.set_index("solver"), PROBLEM.test_rows()
+    losses = (Ridge(100).fit(PROBLEM.X, PROBLEM.y).predict(X) - y) ** 2
+    assert table.loc["ridge", "test_mse_se"] == pytest.approx(losses.std(ddof=1) / np.sqrt(y.size))
+    assert table["squared_error"].idxmin() == "helped"
+    assert table["squared_error_best"].tolist() == [True, False, False, False]
+    assert table["squared_error_tied"].tolist() == table["test_mse_tied"].tolist() == [True, True, False, False]
+    assert np.allclose(table["precision"] * table["n_nonzero"], table["recall"] * table["true_nonzero"])
+    assert result.attrs["finding"].startswith("sklearn-lasso-cv is the most accurate by squared error, tied with twin.")
+    assert "Ratios are to sklearn-lasso-cv" in result.attrs["caption"]
+
+
 def test_the_hitting_time_follows_the_timing_law():
     problem = make_problem(1000, 100, 5, design="rademacher", signal="spike", amplitude=16)
     small = 4 * problem.noise_floor

@@ -12,7 +12,7 @@ from sparsebench.harness.uncertainty import mean_standard_error, median_standard
 
 WITH_RATIOS = ("seconds", "n_iter", "squared_error", "test_mse", "support_f1", "n_nonzero")
 MEASURES = (*WITH_RATIOS, "precision", "recall", "exact_support")
-RANKED = ("squared_error", "test_mse", "seconds")  # the least is the best
+RANKED = ("squared_error", "seconds", "test_mse")  # the least is the best
 TUNED_LASSOS = ("sklearn-lasso-cv", "lasso-cv", "glmnet-cv", "adelie-cv")
 _NAMED_RATIOS = {"sklearn-lasso": "lasso", "sklearn-lasso-cv": "lasso_cv"}
 SCORED = ("ok", "not converged")

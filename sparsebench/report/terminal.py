@@ -64,7 +64,7 @@ def _those_that_fit(columns: list[Column], width: int) -> list[Column]:
         return _NEEDED.index(column.name) if column.name in _NEEDED else len(_NEEDED)
 
     shown = list(columns)
-    for column in sorted(reversed(columns[1:]), key=need, reverse=True):
+    for column in sorted(columns[1:], key=need)[::-1]:
         room_for = _least if column.name in _NEEDED else _readable
         if _total([room_for(kept) for kept in shown]) <= width:
             break
