@@ -48,7 +48,7 @@ def standing(figures: pd.DataFrame, measure: str, tied: list[str], baseline: str
         winner, rival = best, figures[measure].drop(best).idxmin()
         text += f". Against the next, {rival},"
     text += f" {_margins(figures, measure, winner, rival)}"
-    if baseline in figures.index and baseline not in (winner, rival):
+    if baseline and baseline in figures.index and baseline not in (winner, rival):
         text += f"; against {baseline}, {_margins(figures, measure, winner, baseline)}"
     return show(f"{text}.")
 

@@ -84,7 +84,8 @@ def _fit(solver: Solver, X: Matrix, y: Array, **overrides: Any) -> Any:
 def _fit_and_score(solver: Solver, task: Task, repeats: int) -> Row:
     d = task.X.shape[1]
     columns: Any = np.flatnonzero(task.coef) if solver.oracle and task.coef is not None else slice(None)
-    X, y, row = task.X[:, columns], task.y, {}
+    X, y = task.X[:, columns], task.y
+    row: Row = {}
     if solver.oracle and not X.shape[1]:
         X, columns = np.zeros((y.size, 1)), [0]
 

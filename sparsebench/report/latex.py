@@ -41,12 +41,12 @@ def _floats(sheet: Sheet) -> Iterator[str]:
     pages: list[list[str]] = [[]]
     used = 0
     for panel in _panels([part for column in sheet.columns for part in _with_ratio_apart(column)]):
-        for tabular, lines in _tabulars(panel):
-            if used and used + lines > _LINES:
+        for tabular, height in _tabulars(panel):
+            if used and used + height > _LINES:
                 pages.append([])
                 used = 0
             pages[-1].append(tabular)
-            used += lines
+            used += height
     title = sheet.full_title.rstrip(".") or "Results"
     for number, tabulars in enumerate(pages):
         words = f"{title} (continued)." if number else f"{title}. {sheet.explanation()}".strip()
