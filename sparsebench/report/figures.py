@@ -103,7 +103,7 @@ def _figure(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str]) -> Fig
         label_y = figure.axes[0].set_ylabel if down == 1 else figure.supylabel
         label_y(fill(y_label, int(10 * max(panel_height * down, 2))))
     if plot.get("title"):
-        figure.suptitle(fill(plot["title"], int(8 * width)), x=0.01, ha="left", weight="bold")
+        figure.suptitle(fill(plot["title"], int(8 * width), break_on_hyphens=False), x=0.01, ha="left", weight="bold")
     if len(entries) == 1 or hue == panel:
         entries = {}
     if kind == "line" and any(part.duplicated([plot["x"], hue]).any() for _, part in parts):
