@@ -1,12 +1,14 @@
 """From a row a measurement to a row a solver."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import Any
+from statistics import fmean, median, quantiles
 
 import numpy as np
 import pandas as pd
 
+from sparsebench.harness.measure import Row
 from sparsebench.harness.ties import independent_draws, is_tied, samples_within
 from sparsebench.harness.uncertainty import mean_standard_error, median_standard_error
 
@@ -32,8 +34,8 @@ def summarise(rows: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
     in a group gets no figures there, since the rest would flatter it.
     """
     keys, measures = [*by, "solver"], [name for name in MEASURES if name in rows and name not in by]
-    problems = by_problem(rows.reset_index(drop=True), by)
-    table = pd.DataFrame([line for part in problems for line in _summarise_problem(part, keys, measures)])
+    problems = _records_by_problem(rows.assign(oracle=is_oracle(rows).to_numpy()), by)
+    table = pd.DataFrame([line for solvers in problems for line in _summarise_problem(solvers, keys, measures)])
     table = with_baseline(table, by)
     for solver, suffix in _NAMED_RATIOS.items():
         if table["solver"].eq(solver).any():
@@ -60,20 +62,25 @@ def is_oracle(table: pd.DataFrame) -> pd.Series:
 
 def choose_baseline(table: pd.DataFrame) -> str | None:
     """The solver to take ratios to: a tuned Lasso that has figures in all its rows, or else scikit-learn's Lasso."""
-    ran = set(table.groupby("solver")["status"].agg(_worst).items())
+    return _baseline_among(table.groupby("solver")["status"].agg(_worst).items())
+
+
+def _baseline_among(statuses: Iterable[tuple[str, str]]) -> str | None:
+    ran = set(statuses)
     return next((solver for status, solver in _BASELINES if (solver, status) in ran), None)
 
 
 def with_baseline(table: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
-    """With each problem's `baseline`, and the ratios to it."""
-    chosen = pd.Series([choose_baseline(part) for part in by_problem(table, by)])
+    """A summary with each problem's `baseline`, and the ratios to it."""
+    statuses = pd.Series(list(zip(table["solver"], table["status"], strict=True)))
+    chosen = statuses.groupby(_problem_numbers(table, by)).agg(_baseline_among)
     if chosen.isna().all():
         return table
     table = table.assign(baseline=chosen.to_numpy()[_problem_numbers(table, by)])
     return _with_ratios(table, by, table["solver"].eq(table["baseline"]), "baseline")
 
 
-def _worst(statuses: pd.Series) -> str:
+def _worst(statuses: Iterable[str]) -> str:
     return str(min(statuses, key=lambda status: (status in SCORED, status == "ok")))
 
 
@@ -91,45 +98,62 @@ def _with_ratios(table: pd.DataFrame, by: Sequence[str], is_reference: pd.Series
     return table.assign(**(figures / reference.replace(0, np.nan)).add_suffix(f"_vs_{suffix}"))
 
 
-def _summarise_problem(rows: pd.DataFrame, keys: list[str], measures: list[str]) -> list[dict[str, Any]]:
-    solvers = dict(list(rows.groupby("solver", sort=False)))
-    lines = {name: _summarise_solver(part, keys, measures) for name, part in solvers.items()}
+def _records_by_problem(rows: pd.DataFrame, by: Sequence[str]) -> list[dict[str, list[Row]]]:
+    """Each problem's rows by solver, without their blanks. A sweep has too many groups to give each a DataFrame."""
+    problems: dict[int, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for number, row in zip(_problem_numbers(rows, by), rows.to_dict("records"), strict=True):
+        problems[number][row["solver"]].append({name: value for name, value in row.items() if pd.notna(value)})
+    return list(problems.values())
+
+
+def _summarise_problem(solvers: dict[str, list[Row]], keys: list[str], measures: list[str]) -> list[Row]:
+    lines = {name: _summarise_solver(rows, keys, measures) for name, rows in solvers.items()}
     for measure in (name for name in RANKED if name in measures):
         rivals = {name: line[measure] for name, line in lines.items() if pd.notna(line[measure]) and not line["oracle"]}
         best = min(rivals, key=rivals.__getitem__, default=None)
         for name, line in lines.items():
-            tied = name == best or (name in rivals and is_tied(solvers[name], solvers[best], measure))
+            tied = name == best or (
+                best is not None and name in rivals and is_tied(solvers[name], solvers[best], measure)
+            )
             line |= {f"{measure}_best": name == best, f"{measure}_tied": tied}
     return list(lines.values())
 
 
-def _summarise_solver(rows: pd.DataFrame, keys: list[str], measures: list[str]) -> dict[str, Any]:
-    status = _worst(rows["status"])
-    in_folds = "fold" in rows and rows["fold"].notna().any()
+def _summarise_solver(rows: list[Row], keys: list[str], measures: list[str]) -> Row:
+    first, status = rows[0], _worst(row["status"] for row in rows)
     figures: dict[str, float] = {}
     for name in measures:
-        as_mean = name == "exact_support" or (name == "test_mse" and in_folds)
-        figures[name], figures[f"{name}_se"] = _estimate(rows, name, as_mean)
-        if name in RANKED and len(rows) > 1:
-            figures[f"{name}_iqr"] = rows[name].quantile(0.75) - rows[name].quantile(0.25)
-    if "compile_seconds" in rows:
-        figures["compile_seconds"] = rows["compile_seconds"].sum()
-    if "true_nonzero" in rows and "true_nonzero" not in keys:
-        figures["true_nonzero"] = _estimate(rows, "true_nonzero", as_mean=False)[0]
-    labels = {key: rows[key].iloc[0] for key in keys}
-    labels |= {"draws": len(rows), "drawn": "folds" if in_folds else "seeds", "oracle": bool(is_oracle(rows).any())}
+        figures |= _estimate(rows, name)
+    if compiling := _values(rows, "compile_seconds"):
+        figures["compile_seconds"] = sum(compiling)
+    labels = {key: first.get(key, np.nan) for key in keys}
+    if "true_nonzero" in first:
+        labels["true_nonzero"] = first["true_nonzero"]
+    labels |= {"draws": len(rows), "drawn": "folds" if "fold" in first else "seeds", "oracle": first["oracle"]}
     return labels | (figures if status in SCORED else dict.fromkeys(figures, np.nan)) | {"status": status}
 
 
-def _estimate(rows: pd.DataFrame, name: str, as_mean: bool) -> tuple[float, float]:
-    """A figure and its standard error."""
-    values = rows[name].dropna().to_numpy(float)
-    if not values.size:
-        return np.nan, np.nan
+def _values(rows: list[Row], name: str) -> list[float]:
+    return [float(row[name]) for row in rows if name in row]
+
+
+def _estimate(rows: list[Row], name: str) -> dict[str, float]:
+    """A figure, its standard error and, if it is ranked, its interquartile range."""
+    values, first = _values(rows, name), rows[0]
+    if not values:
+        return {name: np.nan, f"{name}_se": np.nan}
     if len(rows) == 1:
-        row = rows.iloc[0]
-        return values[0], row.get(f"{name}_se", median_standard_error(samples_within(row, name)))
+        return {
+            name: values[0],
+            f"{name}_se": first.get(f"{name}_se", median_standard_error(samples_within(first, name))),
+        }
+    if name == "exact_support" or (name == "test_mse" and "fold" in first):
+        figure, error = fmean(values), mean_standard_error(values)
+    else:
+        figure, error = median(values), median_standard_error(values)
     repetitions = len(rows) / independent_draws(rows)
-    if as_mean:
-        return values.mean(), mean_standard_error(values) * np.sqrt(repetitions)
-    return float(np.median(values)), median_standard_error(values) * np.sqrt(repetitions)
+    result = {name: figure, f"{name}_se": error * repetitions**0.5}
+    if name in RANKED:
+        low, _, high = quantiles(values, method="inclusive") if len(values) > 1 else values * 3
+        result[f"{name}_iqr"] = high - low
+    return result

@@ -17,7 +17,7 @@ def median_standard_error(values: ArrayLike) -> float:
     0.72
     """
     ordered = np.sort(np.asarray(values, float))
-    if ordered.size < 2:
+    if ordered.size < 2 or not np.isfinite(ordered).all():
         return np.nan
     middle = (ordered.size + 1) / 2
     chance_of_being_the_median = np.diff(betainc(middle, middle, np.linspace(0, 1, ordered.size + 1)))
