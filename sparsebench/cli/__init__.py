@@ -7,7 +7,8 @@ from sparsebench.cli.output import with_plain_errors
 
 app = typer.Typer(
     help="Benchmark sparse regression against scikit-learn's Lasso.\n\n"
-    "Exit status: 0 fine; 1 a claim failed or there is a regression; 2 bad input or nothing could be measured.",
+    "Exit status: 0 fine; 1 a scientific or accuracy claim failed, or there is a regression; "
+    "2 bad input or nothing could be measured; 3 the gate is undecided.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -2,11 +2,17 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from shutil import get_terminal_size
+from textwrap import fill
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sparsebench.cli.output import print_table, progress
+
+if TYPE_CHECKING:
+    from sparsebench.studies.runner import Outcome
+    from sparsebench.studies.study import Study
 
 LATEST = Path("results/latest")
 _MOST_TABLES = 30
@@ -29,8 +35,9 @@ def run(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run cells on this Dask cluster.")] = None,
     threads: Annotated[int, typer.Option(min=1, help="Threads for each solver.")] = 1,
     fresh: Annotated[bool, typer.Option("--fresh", help="Measure finished cells again.")] = False,
+    tables: Annotated[bool, typer.Option("--tables", help="Print every table and claim too.")] = False,
 ) -> None:
-    """Run studies, and write their tables, claims, figures and report.html."""
+    """Run studies, print what they find, and write their tables, claims, figures and report.html."""
     from sparsebench.harness.store import finished_cells, read_manifest
     from sparsebench.report.page import write_report
     from sparsebench.studies import select_studies
@@ -47,20 +54,45 @@ def run(
                 typer.echo(f"Error: {error}", err=True)
                 status = 2
                 continue
-            for title, table in outcome.tables.items():
-                keys = list(table.columns[: table.columns.get_loc("solver")]) if title == "solvers" else []
-                groups = list(table.groupby(keys, sort=False, dropna=False)) if keys else [((), table)]
-                for group, part in groups[:_MOST_TABLES]:
-                    labels = [f"{key} {value}" for key, value in zip(keys, group, strict=True) if value == value]
-                    print_table(part.drop(columns=keys), title=f"{name}: {', '.join(labels) or title}")
-                if len(groups) > _MOST_TABLES:
-                    typer.echo(f"{len(groups) - _MOST_TABLES} more tables are in {out}.")
-            if len(outcome.claims):
-                print_table(outcome.claims.drop(columns="study"), title=f"{name}: claims")
+            _print_outcome(name, study, outcome, tables, out)
             status = max(status, outcome.exit_status)
         if read_manifest(out):
             typer.echo(f"Report: {write_report(out)}")
     raise typer.Exit(status)
+
+
+def _print_outcome(name: str, study: "Study", outcome: "Outcome", everything: bool, out: Path) -> None:
+    """A study file has no finding of its own, so its tables are printed."""
+    from sparsebench.report.claims import by_kind, tally
+    from sparsebench.report.tables import show
+
+    typer.secho(_wrapped(show(f"{study.title} ({name})")), bold=True)
+    for sentence in filter(None, (outcome.finding, outcome.takeaway)):
+        typer.echo(_wrapped(sentence, "  "))
+    if everything or not outcome.finding:
+        _print_tables(name, outcome.tables, out)
+    for title, claims in by_kind(outcome.claims).items():
+        typer.echo(f"  {title}: {tally(claims)}.")
+        for claim in claims:
+            if everything or claim.verdict == "fails":
+                typer.echo(_wrapped(f"{claim.label.upper()}: {claim.name}. {claim.evidence}", "    "))
+    typer.echo()
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    width = min(get_terminal_size().columns, 100)
+    return fill(text, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def _print_tables(name: str, tables: dict[str, Any], out: Path) -> None:
+    for title, table in tables.items():
+        keys = list(table.columns[: table.columns.get_loc("solver")]) if title == "solvers" else []
+        groups = list(table.groupby(keys, sort=False, dropna=False)) if keys else [((), table)]
+        for group, part in groups[:_MOST_TABLES]:
+            labels = [f"{key} {value}" for key, value in zip(keys, group, strict=True) if value == value]
+            print_table(part.drop(columns=keys), title=f"{name}: {', '.join(labels) or title}")
+        if len(groups) > _MOST_TABLES:
+            typer.echo(f"{len(groups) - _MOST_TABLES} more tables are in {out}.")
 
 
 def report(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A results folder.")] = LATEST) -> None:

@@ -5,6 +5,7 @@ where there is none.
 """
 
 import warnings
+from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -52,16 +53,25 @@ def first_step(model: Any, reached: Array) -> float:
     return float(model.path_iter_[reached.argmax()]) if reached.any() else np.nan
 
 
-def steps_to_target(problem: Problem, schedule: str) -> float:
-    """The first multiple of 5 steps at which the literal recursion is within the minimax error."""
-    budget = 2500
-    while budget <= 160_000:
-        model = literal(problem, schedule, budget, store_path=True, record_every=5).fit(problem.X, problem.y)
-        errors = path_errors(model, problem)
-        if errors.min() <= problem.minimax_error or model.n_iter_ < budget:
-            return first_step(model, errors <= problem.minimax_error)
-        budget *= 4
+def steps_until(problem: Problem, schedule: str, reached: Callable[[Array], Array]) -> float:
+    """The literal recursion's first step that is `reached`, to within 5 steps or 0.2%, or NaN.
+
+    `reached` judges each row of an array of iterates.
+    """
+    budget = 2000
+    while budget <= 256_000:
+        model = literal(problem, schedule, budget, store_path=True, record_every=max(5, budget // 1000))
+        step = first_step(model.fit(problem.X, problem.y), reached(model.coef_path_))
+        if not np.isnan(step) or model.n_iter_ < budget:
+            return step
+        budget *= 2
     return np.nan
+
+
+def steps_to_target(problem: Problem, schedule: str, slack: float = 1) -> float:
+    """The first step within `slack` times the minimax error."""
+    target = slack * problem.minimax_error
+    return steps_until(problem, schedule, lambda path: ((path - problem.coef) ** 2).sum(axis=1) <= target)
 
 
 def _fit_seconds(model: Any, X: Matrix, y: Array) -> float:
@@ -69,32 +79,29 @@ def _fit_seconds(model: Any, X: Matrix, y: Array) -> float:
     return timed(lambda new, *data: new.fit(*data), arguments=lambda: (clone(model), deepcopy(X), y.copy())).seconds
 
 
-def time_to_target(problem: Problem, solver: str) -> Hit:
+def time_to_target(problem: Problem, solver: str, *, slack: float | None = None, engine: str = "dense") -> Hit:
     """How long a named solver takes to reach the minimax error `k noise^2 ln(d) / n` of a problem.
 
     "hadamard-constant" and "hadamard-increasing" run the talk's recursion on the dense engine, whose cost the
     claim is about. A fixed-alpha Lasso such as "lasso" or "sklearn-lasso" is given the theory's alpha, the
-    noise floor, and a target 4 times looser.
+    noise floor, and a target 4 times looser. `slack` sets that factor for any solver, and `engine` is `HadamardGD`'s.
     """
     X, y = problem.X, problem.y
     if solver in ("hadamard-constant", "hadamard-increasing"):
         schedule = solver.removeprefix("hadamard-")
-        steps = steps_to_target(problem, schedule)
+        steps = steps_to_target(problem, schedule, slack or 1)
         if np.isnan(steps):
             return Hit(np.nan, np.nan)
-        model = literal(problem, schedule, max(int(steps), 1), engine="dense")
+        model = literal(problem, schedule, max(int(steps), 1), engine=engine)
         model.set_params(max_iter=1).fit(X, y).set_params(max_iter=max(int(steps), 1))  # compiles
         return Hit(steps, _fit_seconds(model, X, y))
     if solver not in SOLVERS or not SOLVERS[solver].fixed_alpha:
         raise ValueError(f"{solver!r} is not a Hadamard schedule or a fixed-alpha Lasso.")
-    X = in_order(X, "F")
+    X, target = in_order(X, "F"), (slack or LASSO_SLACK) * problem.minimax_error
     with quiet():
         for limit in range(1, 300):
             model = SOLVERS[solver].make(alpha=problem.noise_floor, max_iter=limit, tol=1e-12, fit_intercept=False)
-            if (
-                squared_error(model.fit(deepcopy(X), y.copy()).coef_, problem.coef)
-                <= LASSO_SLACK * problem.minimax_error
-            ):
+            if squared_error(model.fit(deepcopy(X), y.copy()).coef_, problem.coef) <= target:
                 return Hit(limit, _fit_seconds(model, X, y))
             if model.n_iter_ < limit:
                 break

@@ -33,12 +33,13 @@ class Options(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """A study's rows, its summary tables by name, its claims, and its finding."""
+    """A study's rows, its summary tables by name, its claims, and what it found."""
 
     rows: pd.DataFrame
     tables: dict[str, pd.DataFrame]
     claims: pd.DataFrame
     finding: str
+    takeaway: str
 
     @property
     def exit_status(self) -> int:
@@ -103,6 +104,7 @@ def store_study(
 ) -> Outcome:
     """Summarise and judge a study's rows, and write everything."""
     tables, finding = study.tables(rows), study.finding(rows) if anything_measured(rows) else ""
+    takeaway = study.takeaway(rows) if finding else ""
     judged = [
         (name, c.name, float(c.measured), c.low, c.high, c.verdict, c.statement, c.kind, *c.interval, c.comparison)
         for c in study.claims(rows)
@@ -113,6 +115,7 @@ def store_study(
         "title": study.title,
         "method": study.method,
         "finding": finding,
+        "takeaway": takeaway,
         "size": size,
         "environment": environment,
         "rows": f"{name}.csv",
@@ -120,4 +123,4 @@ def store_study(
         "plots": [plot._asdict() for plot in study.plots],
     }
     save_study(folder, name, entry, {f"{name}.csv": rows} | {files[t]: tables[t] for t in tables}, claims)
-    return Outcome(rows, tables, claims, finding)
+    return Outcome(rows, tables, claims, finding, takeaway)

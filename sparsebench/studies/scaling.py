@@ -1,166 +1,268 @@
-"""The talk's headline: constant steps cost about n^1.5 d, and increasing steps about n d.
+"""The talk's headline: constant steps cost about n^1.5 d, and increasing steps about n d."""
 
-The smallest coefficients must shrink with the noise floor, or nothing scales; the controls show that.
-"""
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from sparsebench.harness.cells import Cell, cell
-from sparsebench.harness.hitting import first_step, literal, steps_to_target, time_to_target
-from sparsebench.harness.measure import Row
-from sparsebench.harness.metrics import squared_error
-from sparsebench.harness.tasks import problem_labels
-from sparsebench.harness.timing import pass_seconds
-from sparsebench.problems.generator import Problem, make_problem
-from sparsebench.studies.study import Claim, Plot, Study, every, measured_on
-from sparsebench.studies.tools import exponent, fit_line, holdout_descent, median, seed_count
+from sparsebench.harness.hitting import LASSO_SLACK
+from sparsebench.harness.uncertainty import median_standard_error
+from sparsebench.studies.exponents import fit_exponent
+from sparsebench.studies.scaling_runs import (
+    CONSTANT,
+    FEWEST_ROWS,
+    INCREASING,
+    SCHEDULES,
+    at_equal_error,
+    clocked,
+    counted,
+)
+from sparsebench.studies.study import Claim, Guide, Plot, Study, every, measured_on
+from sparsebench.studies.tools import exponent, fit_line, median, seed_count, select
 
-CONSTANT, INCREASING = "hadamard-constant", "hadamard-increasing"
-# The theory's exponents of the iterations; a logarithm counts as 0. A step costs n d, which adds 1.
-THEORY = {CONSTANT: 0.5, INCREASING: 0.0, "lasso": 0.0, "sklearn-lasso": 0.0}
-SMALLEST = 250
-
-
-def _spike(n: int, d: int, seed: int) -> Problem:
-    return make_problem(n, d, 5, design="rademacher", signal="spike", amplitude=16, random_state=seed)
-
-
-def headline(n: int, d: int, seed: int) -> list[Row]:
-    """One coefficient of 16 and four at 4 times the noise floor."""
-    problem = _spike(n, d, seed)
-    labels, one_pass = problem_labels(problem), pass_seconds(problem.X)
-    rows = []
-    for solver in THEORY:
-        hit = time_to_target(problem, solver)
-        rows.append({"setting": "headline", "solver": solver, **hit._asdict(), "passes": hit.seconds / one_pass})
-    error = squared_error(holdout_descent(problem).coef_, problem.coef)
-    rows.append({"setting": "holdout", "solver": INCREASING, "error_over_target": error / problem.minimax_error})
-    return [labels | row for row in rows]
+BY_ROWS, BY_COLUMNS = "timed by rows", "timed by columns"
+# The theory's exponent of n in the iterations; a logarithm counts as 0. An iteration costs n d.
+_THEORY = {CONSTANT: 0.5, INCREASING: 0.0}
 
 
-def controls(n: int, d: int, seed: int) -> list[Row]:
-    """Signals that do not shrink as n grows."""
-    coef = _spike(SMALLEST, d, seed).coef
-    sizes = np.abs(coef[coef != 0])
-    frozen = make_problem(n, d, 5, design="rademacher", signal=sizes, random_state=seed)
-    rows = [
-        {"setting": "frozen signal", "solver": f"hadamard-{schedule}", "n_iter": steps_to_target(frozen, schedule)}
-        for schedule in ("constant", "increasing")
-    ]
-    ones = make_problem(n, d, 5, design="rademacher", random_state=seed)
-    path = literal(ones, "constant", int(120 * np.sqrt(n)), store_path=True).fit(ones.X, ones.y)
-    leaked = np.abs(path.coef_path_[:, ones.coef == 0]).max(axis=1) > ones.noise_floor / 100
-    validated = holdout_descent(ones, "constant")
-    steps = {
-        "five ones": steps_to_target(ones, "constant"),
-        "five ones, validation stop": validated.path_iter_[validated.loss_path_.argmin()],
-        "five ones, noise enters": first_step(path, leaked),
-    }
-    rows += [{"setting": setting, "solver": CONSTANT, "n_iter": value} for setting, value in steps.items()]
-    return [problem_labels(ones) | row for row in rows]
+class _Sizes(NamedTuple):
+    counted_rows: tuple[int, ...]
+    counted_columns: int
+    timed_rows: tuple[int, ...]  # the dense engine takes thousands of passes, so these problems are smaller
+    timed_columns: int
+    swept_columns: tuple[int, ...]
+
+
+_QUICK = _Sizes((250, 500, 1000, 2000, 4000), 5000, (250, 500, 1000), 1200, (500, 1000, 2000, 4000))
+_FULL = _Sizes((250, 1000, 4000, 16_000), 20_000, (250, 500, 1000, 2000), 2500, (500, 2000, 8000, 16_000))
 
 
 def _cells(full: bool) -> list[Cell]:
-    d, sizes = (1000, (250, 1000, 4000, 16000)) if full else (200, (250, 500, 1000, 2000, 4000))
-    seeds = {headline: 5, controls: 10 if full else 5}
-    return [cell(run, n=n, d=d, seed=seed) for n in sizes for run, count in seeds.items() for seed in range(count)]
+    sizes, seeds = _FULL if full else _QUICK, range(3)
+    return [
+        *(cell(counted, n=n, d=sizes.counted_columns, seed=seed) for n in sizes.counted_rows for seed in range(5)),
+        *(cell(clocked, setting=BY_ROWS, n=n, d=sizes.timed_columns, seed=s) for s in seeds for n in sizes.timed_rows),
+        *(cell(clocked, setting=BY_COLUMNS, n=FEWEST_ROWS, d=d, seed=s) for s in seeds for d in sizes.swept_columns),
+        *(cell(at_equal_error, n=1000, d=sizes.timed_columns, seed=seed) for seed in seeds),
+    ]
+
+
+def _exponents(rows: pd.DataFrame) -> pd.DataFrame:
+    fits = []
+    for solver, steps in _THEORY.items():
+        fits += [
+            ("headline", solver, "n_iter", "n_samples", steps),
+            ("headline", solver, "operations", "n_samples", steps + 1),
+            (BY_ROWS, solver, "seconds", "n_samples", steps + 1),
+            (BY_ROWS, solver, "passes", "n_samples", steps),
+            (BY_COLUMNS, solver, "n_iter", "n_features", 0),
+            (BY_COLUMNS, solver, "seconds", "n_features", 1),
+            (BY_COLUMNS, solver, "passes", "n_features", 0),
+            ("frozen signal", solver, "n_iter", "n_samples", 0),
+        ]
+    controls = {"five ones": 0, "five ones, validation stop": np.nan, "five ones, noise enters": 0.5}
+    fits += [(setting, CONSTANT, "n_iter", "n_samples", theory) for setting, theory in controls.items()]
+    return pd.DataFrame(
+        [
+            (setting, solver, y, x, *fit_exponent(select(rows, setting=setting, solver=solver), x, y), theory)
+            for setting, solver, y, x, theory in fits
+        ],
+        columns=["setting", "solver", "measure", "against", "exponent", "low_95", "high_95", "theory"],
+    )
+
+
+def _medians(rows: pd.DataFrame, keys: list[str], measures: list[str]) -> pd.DataFrame:
+    groups, columns = rows.groupby(keys), {}
+    for name in measures:
+        columns[name] = groups[name].agg(lambda values: values.median(skipna=False))
+        columns[f"{name}_se"] = groups[name].agg(median_standard_error)
+    return pd.DataFrame(columns).reset_index()
 
 
 def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    fits = []
-    for (setting, solver), part in rows[rows["setting"] != "holdout"].groupby(["setting", "solver"], sort=False):
-        for measure in ("n_iter", "seconds", "passes") if setting == "headline" else ("n_iter",):
-            line = fit_line(np.log(part["n_samples"]), np.log(part[measure].clip(lower=1e-9)))
-            expected = THEORY[solver] + (measure == "seconds") if setting == "headline" else 0.0
-            theory = 0.5 if setting == "five ones, noise enters" else expected
-            fits.append((setting, solver, measure, line.slope, line.low, line.high, theory))
-    columns = ["setting", "solver", "measure", "exponent", "low_95", "high_95", "theory"]
-    main = rows[rows["setting"] == "headline"].groupby(["solver", "n_samples"], sort=False)
-    medians = main[["n_iter", "seconds", "passes"]].median().sort_index().reset_index()
-    return {"exponents": pd.DataFrame(fits, columns=columns), "time to the target": medians}
+    keys, timed = ["solver", "n_samples", "n_features"], rows[rows["setting"].isin([BY_ROWS, BY_COLUMNS])]
+    return {
+        "exponents": _exponents(rows),
+        "iterations to the target": _medians(select(rows, setting="headline"), keys, ["n_iter"]),
+        "time to the target": _medians(timed, keys, ["n_iter", "seconds", "passes"]),
+        "equal error": _medians(select(rows, setting="equal error"), keys, ["seconds"]).sort_values("seconds"),
+    }
 
 
-def _claims(rows: pd.DataFrame) -> list[Claim]:
-    def by_n(column: str, solver: str, setting: str = "headline") -> pd.Series:
-        return median(rows, column, "n_samples", solver=solver, setting=setting)
+def _span(values: pd.Series) -> str:
+    low, high = values.min(), values.max()
+    return f"{low:,.0f}" if low == high else f"{low:,.0f} to {high:,.0f}"
 
-    def medians(setting: str) -> str:
-        sizes = f"d = {rows['n_features'].max():.0f}, n = {SMALLEST} to {rows['n_samples'].max():,.0f}"
-        return f"{sizes}; medians of {seed_count(rows, setting=setting)} seeds at each n"
 
-    constant, increasing = by_n("n_iter", CONSTANT), by_n("n_iter", INCREASING)
+def _setting(rows: pd.DataFrame, setting: str) -> str:
+    part = select(rows, setting=setting)
+    return f"d = {_span(part['n_features'])}, n = {_span(part['n_samples'])}; medians of {seed_count(part)} seeds"
+
+
+def _by_rows(rows: pd.DataFrame, column: str, solver: str, setting: str = "headline") -> pd.Series:
+    return median(rows, column, "n_samples", solver=solver, setting=setting)
+
+
+def _iteration_claims(rows: pd.DataFrame) -> list[Claim]:
+    constant, increasing = _by_rows(rows, "n_iter", CONSTANT), _by_rows(rows, "n_iter", INCREASING)
     line = fit_line(np.log(increasing.index) / np.log(4), increasing)
-    seconds = exponent(by_n("seconds", CONSTANT) / by_n("seconds", INCREASING))
+    slope = "The log-log slope of the iterations to the minimax error, against n"
     claims = [
-        Claim("C1", "Constant steps need sqrt(n) iterations (log-log slope)", exponent(constant), 0.42, 0.53),
-        Claim("C2 steps", "Increasing steps add one phase per fourfold n (iterations added)", line.slope, 200, 330),
-        Claim("C2 fit", "Their iterations are linear in ln n (R squared)", line.r_squared, low=0.97),
-        Claim("C2 slope", "Their log-log slope is small", exponent(increasing), high=0.17),
-        Claim("C2 seconds", "The saving shows on the clock (slope of constant over increasing)", seconds, low=0.25),
+        Claim("Constant steps need √n iterations", slope, exponent(constant), 0.42, 0.53),
+        Claim("Increasing steps need far fewer than √n iterations", slope, exponent(increasing), high=0.17),
+        Claim(
+            "Increasing steps need log n iterations",
+            "The R squared of the iterations to the minimax error, against ln n",
+            line.r_squared,
+            low=0.97,
+        ),
+        Claim(
+            "Increasing steps add one phase of 280 iterations for each fourfold n",
+            "The slope of the iterations to the minimax error, against the logarithm of n to base 4",
+            *(line.slope, 200, 330),
+        ),
     ]
-    if 16000 in constant:
-        ratio = constant[16000] / increasing[16000]
-        claims.append(Claim("C2 ratio", "Constant over increasing iterations at n = 16,000", ratio, 9, 15))
-    checks = []
-    for solver in (CONSTANT, INCREASING):
-        slope = exponent(by_n("n_iter", solver, "frozen signal"))
-        statement = f"Control: with a frozen signal, {solver} does not scale (slope)"
-        checks.append(Claim(f"C3 {solver.removeprefix('hadamard-')}", statement, slope, -0.08, 0.08))
-    noise = exponent(by_n("n_iter", CONSTANT, "five ones, noise enters"))
-    checks.append(
-        Claim("C3 window", "Control: noise enters the fit of five ones at sqrt(n) (slope)", noise, 0.42, 0.58)
+    if 16_000 in constant:
+        ratio = constant[16_000] / increasing[16_000]
+        name = "At 16,000 rows, increasing steps need about a twelfth of the iterations"
+        claims.append(Claim(name, "Constant steps' iterations over increasing steps'", ratio, 9, 15))
+    return measured_on(_setting(rows, "headline"), *claims)
+
+
+def _cost_claims(rows: pd.DataFrame) -> list[Claim]:
+    def by_columns(column: str) -> list[float]:
+        return [exponent(median(rows, column, "n_features", solver=s, setting=BY_COLUMNS)) for s in SCHEDULES]
+
+    saving = _by_rows(rows, "seconds", CONSTANT, BY_ROWS) / _by_rows(rows, "seconds", INCREASING, BY_ROWS)
+    slope = "The log-log slope against d, for the schedule that is further from 0, of"
+    return [
+        *measured_on(
+            _setting(rows, BY_ROWS),
+            Claim(
+                "The saving from increasing steps grows with n on the clock too",
+                "The log-log slope against n of constant steps' seconds over increasing steps', on the dense engine",
+                exponent(saving),
+                low=0.25,
+            ),
+        ),
+        *measured_on(
+            _setting(rows, BY_COLUMNS),
+            every("More columns need no more iterations", f"{slope} the iterations", by_columns("n_iter"), -0.15, 0.15),
+            every(
+                "The cost is linear in d, as that of one pass over X is",
+                f"{slope} the dense engine's seconds over those of one pass",
+                *(by_columns("passes"), -0.25, 0.25),
+            ),
+        ),
+    ]
+
+
+def _control_claims(rows: pd.DataFrame) -> list[Claim]:
+    frozen = [
+        Claim(
+            f"Control: if the signal does not shrink with n, {schedule} steps need no more iterations",
+            f"The log-log slope of the iterations against n, with the signal of n = {FEWEST_ROWS} throughout",
+            *(exponent(_by_rows(rows, "n_iter", solver, "frozen signal")), -0.08, 0.08),
+        )
+        for solver, schedule in SCHEDULES.items()
+    ]
+    noise = Claim(
+        "Control: constant steps start to fit the noise after √n iterations",
+        "With five coefficients of size 1, the log-log slope against n of the first iteration at which a true zero "
+        "passes a hundredth of the noise floor",
+        *(exponent(_by_rows(rows, "n_iter", CONSTANT, "five ones, noise enters")), 0.42, 0.58),
     )
     minimax = every(
-        "C4",
-        "With a holdout stop, increasing steps are minimax (error over target, at the worst n)",
-        by_n("error_over_target", INCREASING, "holdout"),
+        "Stopped on held-out rows, increasing steps reach the minimax error",
+        "The squared error over k ln(d) / n, at the worst n",
+        _by_rows(rows, "error_over_target", INCREASING, "holdout"),
         high=1,
     )
-    return [
-        *measured_on(medians("headline"), *claims),
-        *measured_on(medians("frozen signal"), *checks),
-        *measured_on(medians("holdout"), minimax),
-    ]
+    return measured_on(_setting(rows, "headline"), minimax, *frozen, noise)
 
 
-_HEADLINE = "setting == 'headline'"
+def _finding(rows: pd.DataFrame) -> str:
+    part = select(rows, setting="headline")
+    constant, increasing = (fit_exponent(select(part, solver=s), "n_samples", "operations") for s in SCHEDULES)
+    holds = all(claim.verdict == "holds" for claim in _iteration_claims(rows))
+    return (
+        "The claim that gradient descent reaches the minimax error at a cost of Õ(n^1.5 d) with constant steps, and "
+        f"Õ(nd) with increasing steps, {'holds' if holds else 'does not hold'}: with d = {_span(part['n_features'])} "
+        f"columns and n = {_span(part['n_samples'])} rows, the costs grow like n^{constant.exponent:.2f} and "
+        f"n^{increasing.exponent:.2f}."
+    )
+
+
+def _takeaway(rows: pd.DataFrame) -> str:
+    part = select(rows, setting="equal error")
+    seconds = median(part, "seconds", "solver").map(lambda value: f"{float(f'{value:.2g}'):g} s")
+    return (
+        f"To the same error on {_span(part['n_samples'])} x {_span(part['n_features'])}, our Lasso takes "
+        f"{seconds['lasso']} and scikit-learn's {seconds['sklearn-lasso']}. Increasing steps take "
+        f"{seconds[f'{INCREASING}, dense engine']} as published, and {seconds[INCREASING]} on our default engine; "
+        f"constant steps take {seconds[f'{CONSTANT}, dense engine']} and {seconds[CONSTANT]}. That error is "
+        f"{LASSO_SLACK} times the minimax error, since the Lasso is biased. No tuning is counted."
+    )
+
+
+_CONTROLS = ["frozen signal", "five ones", "five ones, validation stop", "five ones, noise enters"]
+_ROW_GUIDES = (
+    Guide(CONSTANT, "Constant steps", 1.5, "theory: $n^{1.5}$"),
+    Guide(INCREASING, "Increasing steps", 1, "theory: $n$, logarithms aside"),
+)
 STUDY = Study(
-    "Scaling with n: constant against increasing steps",
+    "How the cost grows: constant against increasing steps",
     _cells,
-    _claims,
+    lambda rows: [*_iteration_claims(rows), *_cost_claims(rows), *_control_claims(rows)],
     _tables,
     [
         Plot(
-            "iterations",
-            "Iterations to the minimax error. Constant steps climb with slope 1/2; increasing steps flatten.",
-            *("line", "n_samples", "n_iter"),
-            where=_HEADLINE,
-            log="xy",
+            "headline",
+            "Each point is a seed. An iteration is 2nd multiply-adds, and brackets hold 95% intervals over the seeds.",
+            *("power law", "n_samples", "operations"),
+            where="setting == 'headline'",
+            y_label="multiply-adds",
+            title="Cost of reaching the minimax error",
+            guides=_ROW_GUIDES,
         ),
         Plot(
             "seconds",
-            "Wall time to the same error, on the dense engine. The gap between the schedules widens with n.",
-            *("line", "n_samples", "seconds"),
-            where=_HEADLINE,
-            log="xy",
+            "Seconds grow faster than operations where X outgrows the processor's caches.",
+            *("power law", "n_samples", "seconds"),
+            where=f"setting == '{BY_ROWS}'",
+            title="The same cost on the clock, on the dense engine",
+            guides=_ROW_GUIDES,
         ),
         Plot(
-            "passes",
-            "The same time over that of one product X @ w, which removes the bend where X leaves the cache.",
-            *("line", "n_samples", "passes"),
-            where=_HEADLINE,
-            log="xy",
+            "columns",
+            f"With {FEWEST_ROWS} rows. The iterations barely change with d, and each costs a pass over X.",
+            *("power law", "n_features", "seconds"),
+            where=f"setting == '{BY_COLUMNS}'",
+            title="Time to the minimax error as columns are added",
+            guides=[guide._replace(exponent=1, theory="theory: $d$") for guide in _ROW_GUIDES],
+        ),
+        Plot(
+            "equal-error",
+            "The published recursion is the dense engine. The default engine takes the same steps on a few columns.",
+            *("scatter", "seconds", "solver", "setting"),
+            where="setting == 'equal error'",
+            log="x",
+            title="Seconds to the same error, beside the Lasso",
         ),
         Plot(
             "controls",
-            "With fixed signals the problem is solved in constant time, yet a validation stop drifts up with n.",
+            "A fixed signal is fitted in constant time, yet a stop chosen on held-out rows drifts up with n.",
             *("line", "n_samples", "n_iter", "setting"),
-            where=f"solver == '{CONSTANT}' and setting != 'headline'",
+            where=f"solver == '{CONSTANT}' and setting in {_CONTROLS}",
             log="xy",
+            title="Controls: constant steps on signals that do not shrink with n",
         ),
     ],
-    "Rademacher design, noise 1, one coefficient of 16 and four at 4 times the noise floor. The "
-    "target is the minimax error k ln(d) / n. The Lasso has the theory's alpha and, being biased, a target 4 "
-    "times looser. Intervals are 95% least-squares intervals over all runs.",
+    "Rademacher design, noise 1, one coefficient of 16 and four at 4 times the noise floor. The target is the minimax "
+    "error k ln(d) / n. Iterations are counted on the watched engine, which takes the dense engine's steps. Seconds "
+    "are the dense engine's, on smaller problems; d exceeds n throughout. An exponent is the mean of the seeds' "
+    "log-log slopes, with its 95% interval.",
+    _finding,
+    _takeaway,
 )

@@ -13,8 +13,8 @@ from sparsebench.harness.cells import Cell
 class Claim(NamedTuple):
     """A measurement and the band, fixed beforehand, in which it is expected.
 
-    The name is a short sentence that reads alone, and the statement names the statistic and the setting. With `refutes`, the
-    claim is expected to be false, and the band is where that shows.
+    The name is a short sentence that reads alone, and the statement names the statistic and the setting. With
+    `refutes`, the claim is expected to be false, and the band is where that shows.
     """
 
     name: str
@@ -84,12 +84,21 @@ def measured_on(setting: str, *claims: Claim) -> list[Claim]:
     return [claim._replace(statement=f"{claim.statement}. {setting}") for claim in claims]
 
 
+class Guide(NamedTuple):
+    """A curve of a "power law" plot, and the exponent that the theory gives it."""
+
+    level: str  # of the plot's hue
+    name: str
+    exponent: float
+    theory: str  # in words
+
+
 class Plot(NamedTuple):
     """A figure of the study's rows, or of those that the pandas expression `where` selects."""
 
     name: str
     caption: str  # how to read it
-    kind: str  # "line" (median and quartiles), "paths" (a line for each `unit`), "scatter", "box", "heatmap"
+    kind: str  # "line" (median and quartiles), "paths" (a line a `unit`), "scatter", "box", "heatmap", "power law"
     x: str
     y: str
     hue: str = "solver"  # for a heat map, the value shown
@@ -100,7 +109,7 @@ class Plot(NamedTuple):
     x_label: str = ""
     y_label: str = ""
     title: str = ""  # drawn on it, so that it can be read without the caption
-    names: dict[str, str] | None = None  # words to draw in place of values in the rows, or of the column `hue`
+    guides: Sequence[Guide] = ()
 
 
 class Study(NamedTuple):
@@ -113,3 +122,4 @@ class Study(NamedTuple):
     plots: Sequence[Plot] = ()
     method: str = ""
     finding: Callable[[pd.DataFrame], str] = lambda rows: ""  # what the rows show, in a sentence with their figures
+    takeaway: Callable[[pd.DataFrame], str] = lambda rows: ""  # what that means for a user, if it needs saying
