@@ -23,6 +23,9 @@ from sparsebench.problems.generator import Problem
 
 FLAGS_OFF: dict[str, Any] = dict.fromkeys(("early_stopping", "fit_intercept", "standardize"), False)
 LASSO_SLACK = 4  # the Lasso is biased, so its target is this much looser
+# Each budget lets the descent go twice as far as the last, which for increasing steps is one more phase. A run far past
+# the target would fit the noise, and the watched engine would then need every column.
+_BUDGETS = {"constant": [2000 * 2**k for k in range(8)], "increasing": list(range(1400, 10_000, 280))}
 
 
 class Hit(NamedTuple):
@@ -58,13 +61,11 @@ def steps_until(problem: Problem, schedule: str, reached: Callable[[Array], Arra
 
     `reached` judges each row of an array of iterates.
     """
-    budget = 2000
-    while budget <= 256_000:
+    for budget in _BUDGETS[schedule]:
         model = literal(problem, schedule, budget, store_path=True, record_every=max(5, budget // 1000))
         step = first_step(model.fit(problem.X, problem.y), reached(model.coef_path_))
         if not np.isnan(step) or model.n_iter_ < budget:
             return step
-        budget *= 2
     return np.nan
 
 

@@ -190,7 +190,7 @@ def _finding(rows: pd.DataFrame) -> str:
         "The claim that gradient descent reaches the minimax error at a cost of Õ(n^1.5 d) with constant steps, and "
         f"Õ(nd) with increasing steps, {'holds' if holds else 'does not hold'}: with d = {_span(part['n_features'])} "
         f"columns and n = {_span(part['n_samples'])} rows, the costs grow like n^{constant.exponent:.2f} and "
-        f"n^{increasing.exponent:.2f}."
+        f"n^{increasing.exponent:.2f}{', which is n times a logarithm' if holds else ''}."
     )
 
 
