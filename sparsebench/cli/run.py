@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from shutil import get_terminal_size
 from textwrap import fill
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from sparsebench.studies.study import Study
 
 LATEST = Path("results/latest")
-_MOST_TABLES = 30
 
 
 class Size(StrEnum):
@@ -54,14 +53,16 @@ def run(
                 typer.echo(f"Error: {error}", err=True)
                 status = 2
                 continue
-            _print_outcome(name, study, outcome, tables, out)
-            status = max(status, outcome.exit_status)
+            _print_outcome(name, study, outcome, tables)
+            # A study that lacks its optional package says so, and is no fault of a run of them all.
+            if outcome.exit_status != 2 or "all" not in (studies or []):
+                status = max(status, outcome.exit_status)
         if read_manifest(out):
             typer.echo(f"Report: {write_report(out)}")
     raise typer.Exit(status)
 
 
-def _print_outcome(name: str, study: "Study", outcome: "Outcome", everything: bool, out: Path) -> None:
+def _print_outcome(name: str, study: "Study", outcome: "Outcome", everything: bool) -> None:
     """A study file has no finding of its own, so its tables are printed."""
     from sparsebench.report.claims import by_kind, tally
     from sparsebench.report.tables import show
@@ -70,7 +71,8 @@ def _print_outcome(name: str, study: "Study", outcome: "Outcome", everything: bo
     for sentence in filter(None, (outcome.finding, outcome.takeaway)):
         typer.echo(_wrapped(sentence, "  "))
     if everything or not outcome.finding:
-        _print_tables(name, outcome.tables, out)
+        for title, table in outcome.tables.items():
+            print_table(table, title=f"{name}: {title}")
     for title, claims in by_kind(outcome.claims).items():
         typer.echo(f"  {title}: {tally(claims)}.")
         for claim in claims:
@@ -82,17 +84,6 @@ def _print_outcome(name: str, study: "Study", outcome: "Outcome", everything: bo
 def _wrapped(text: str, indent: str = "") -> str:
     width = min(get_terminal_size().columns, 100)
     return fill(text, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
-
-
-def _print_tables(name: str, tables: dict[str, Any], out: Path) -> None:
-    for title, table in tables.items():
-        keys = list(table.columns[: table.columns.get_loc("solver")]) if title == "solvers" else []
-        groups = list(table.groupby(keys, sort=False, dropna=False)) if keys else [((), table)]
-        for group, part in groups[:_MOST_TABLES]:
-            labels = [f"{key} {value}" for key, value in zip(keys, group, strict=True) if value == value]
-            print_table(part.drop(columns=keys), title=f"{name}: {', '.join(labels) or title}")
-        if len(groups) > _MOST_TABLES:
-            typer.echo(f"{len(groups) - _MOST_TABLES} more tables are in {out}.")
 
 
 def report(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A results folder.")] = LATEST) -> None:

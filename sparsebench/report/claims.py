@@ -9,7 +9,12 @@ import pandas as pd
 from sparsebench.report.tables import show
 
 # A claim that was stored without a kind has the last.
-HEADINGS = {"paper": "The papers' claims", "accuracy": "Our accuracy targets", "speed": "Our speed targets", "": "Claims"}
+HEADINGS = {
+    "paper": "The papers' claims",
+    "accuracy": "Our accuracy targets",
+    "speed": "Our speed targets",
+    "": "Claims",
+}
 _OF_A_TARGET = {"holds": "met", "fails": "missed"}
 _BESIDE_A_COMPARISON = {"fails": ", target missed", "level": ", within noise of the target"}
 _PLURALS = {"holds": "hold", "fails": "fail"}

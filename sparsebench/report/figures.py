@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from sparsebench.harness.solvers import SOLVERS
+from sparsebench.report.power_laws import draw_power_laws
 from sparsebench.report.tables import heading, show
 
 # The colour-blind-safe sets of Okabe and Ito, and of Paul Tol.
@@ -58,7 +59,7 @@ def draw(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str], stem: Pat
     if rows.empty:
         return False
     with sns.axes_style("whitegrid"), mpl.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = _figure(plot, rows, solvers)
+        figure = draw_power_laws(plot, rows) if plot["kind"] == "power law" else _figure(plot, rows, solvers)
         figure.savefig(stem.with_name(f"{stem.name}.png"), dpi=100, metadata={"Software": None})
         figure.savefig(stem.with_name(f"{stem.name}.pdf"), metadata={"Creator": None, "CreationDate": None})
     return True

@@ -24,8 +24,9 @@ def _embedded(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def _downloads(stem: str, table: pd.DataFrame) -> dict[str, str]:
-    return {f"{stem}.{end}": _embedded(export(table, form).encode(), "text/plain") for form, end in _EXPORTS.items()}
+def _downloads(study: str, title: str, table: pd.DataFrame) -> dict[str, str]:
+    texts = {end: export(table, form, f"{study}: {title}") for form, end in _EXPORTS.items()}
+    return {f"{study}-{title}.{end}": _embedded(text.encode(), "text/plain") for end, text in texts.items()}
 
 
 def _figures(folder: Path, name: str, plots: list[Any], rows: pd.DataFrame, solvers: list[str]) -> list[Any]:
@@ -45,9 +46,9 @@ def _section(folder: Path, name: str, entry: dict[str, Any], claims: pd.DataFram
         "name": name,
         "finding": entry.get("finding") or (finding(tables["solvers"]) if "solvers" in tables else ""),
         "claims": by_kind(claims),
-        "claim_files": _downloads(f"{name}-claims", claims) if len(claims) else {},
+        "claim_files": _downloads(name, "claims", claims) if len(claims) else {},
         "tables": [
-            {"title": title, "html": to_html(table), "files": _downloads(f"{name}-{title}", table)}
+            {"title": title, "html": to_html(table), "files": _downloads(name, title, table)}
             for title, table in tables.items()
         ],
     }

@@ -15,7 +15,7 @@ from sparsebench.studies.study import Guide
 
 _COLOURS = ("#D55E00", "#0072B2", "#009E73")
 _SYMBOLS = {"n_samples": "n", "n_features": "d"}
-_STYLE: Any = {"font.size": 13, "axes.labelsize": 13, "xtick.labelsize": 12, "ytick.labelsize": 12, "pdf.fonttype": 42}
+_STYLE: Any = {"text.parse_math": True, "font.size": 13, "xtick.labelsize": 12, "ytick.labelsize": 12}
 
 
 def draw_power_laws(plot: dict[str, Any], rows: pd.DataFrame) -> Figure:
@@ -28,6 +28,8 @@ def draw_power_laws(plot: dict[str, Any], rows: pd.DataFrame) -> Figure:
         axes.set_title(plot["title"], loc="left", weight="bold", fontsize=14)
         curves = [(Guide(*guide), rows[rows[plot["hue"]] == guide[0]]) for guide in plot["guides"]]
         labels = [_draw_curve(axes, part, x, y, guide, place) for place, (guide, part) in enumerate(curves)]
+        if rows[y].max() < 1e4:
+            axes.yaxis.set_major_formatter("{x:g}")
         sizes = sorted(rows[x].unique())
         axes.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])
         axes.xaxis.set_minor_locator(mpl.ticker.NullLocator())

@@ -206,7 +206,12 @@ def _takeaway(rows: pd.DataFrame) -> str:
     )
 
 
-_CONTROLS = ["frozen signal", "five ones", "five ones, validation stop", "five ones, noise enters"]
+_CONTROLS = {
+    "frozen signal": "The signal of n = 250: minimax error reached",
+    "five ones": "Five ones: minimax error reached",
+    "five ones, validation stop": "Five ones: least held-out error",
+    "five ones, noise enters": "Five ones: noise enters the fit",
+}
 _ROW_GUIDES = (
     Guide(CONSTANT, "Constant steps", 1.5, "theory: $n^{1.5}$"),
     Guide(INCREASING, "Increasing steps", 1, "theory: $n$, logarithms aside"),
@@ -245,18 +250,25 @@ STUDY = Study(
         Plot(
             "equal-error",
             "The published recursion is the dense engine. The default engine takes the same steps on a few columns.",
-            *("scatter", "seconds", "solver", "setting"),
+            *("box", "seconds", "solver"),
             where="setting == 'equal error'",
             log="x",
             title="Seconds to the same error, beside the Lasso",
+            names={
+                "lasso": "Our Lasso",
+                "sklearn-lasso": "scikit-learn's Lasso",
+                **{solver: f"{steps.title()} steps, default engine" for solver, steps in SCHEDULES.items()},
+                **{f"{s}, dense engine": f"{steps.title()} steps, as published" for s, steps in SCHEDULES.items()},
+            },
         ),
         Plot(
             "controls",
             "A fixed signal is fitted in constant time, yet a stop chosen on held-out rows drifts up with n.",
             *("line", "n_samples", "n_iter", "setting"),
-            where=f"solver == '{CONSTANT}' and setting in {_CONTROLS}",
+            where=f"solver == '{CONSTANT}' and setting in {list(_CONTROLS)}",
             log="xy",
             title="Controls: constant steps on signals that do not shrink with n",
+            names=_CONTROLS,
         ),
     ],
     "Rademacher design, noise 1, one coefficient of 16 and four at 4 times the noise floor. The target is the minimax "

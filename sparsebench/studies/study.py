@@ -109,6 +109,7 @@ class Plot(NamedTuple):
     x_label: str = ""
     y_label: str = ""
     title: str = ""  # drawn on it, so that it can be read without the caption
+    names: dict[str, str] | None = None  # words to draw in place of values in the rows, or of the column `hue`
     guides: Sequence[Guide] = ()
 
 
