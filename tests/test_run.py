@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from markupsafe import escape
 
 from sparsebench.harness.store import finished_cells, read_table
 from sparsebench.report.tables import export
@@ -173,6 +174,8 @@ def test_stored_results_of_format_1_open(cli, tmp_path):
     assert cli("report", "old").exit_code == 0
     page = (tmp_path / "old/report.html").read_text()
     assert ("9 hold" in page, page.count("<img"), "hadamard-constant" in page) == (True, 4, True)
+    claims = read_table(tmp_path / "old/claims.csv")
+    assert all(escape(statement) in page for statement in claims["statement"])
 
 
 def test_names_stay_text_in_every_format():
@@ -225,5 +228,5 @@ def test_the_page_works_offline_in_a_browser(serial, tmp_path):
     )
     errors, scripts, images_drawn, fits_window = json.loads(re.search("<title>(.*)</title>", dom)[1])
     assert errors == sorted(errors, reverse=True)
-    assert (len(errors), scripts, images_drawn, fits_window) == (4, 2, True, True)
-    assert "Lowest error" in dom
+    assert (len(errors), scripts, images_drawn, fits_window) == (2, 2, True, True)
+    assert "is the most accurate" in dom
