@@ -58,7 +58,7 @@ def _take_headline(sections: list[dict[str, Any]]) -> dict[str, Any] | None:
     """The scaling claim opens the page, so its figure leaves its section."""
     for section in sections:
         if section["name"] == "scaling" and section["figures"] and section["figures"][0]["name"] == "headline":
-            raised = Markup(re.sub(r"\^(\d+\.\d+)", r"<sup>\1</sup>", escape(section["finding"])))
+            raised = Markup(re.sub(r"\^(\d+\.\d+)", r"<sup>\1</sup>", str(escape(section["finding"]))))
             section["finding"] = raised
             return {"finding": raised, "takeaway": section["takeaway"], "figure": section["figures"].pop(0)}
     return None

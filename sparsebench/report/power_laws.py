@@ -47,7 +47,7 @@ def _draw_curve(axes: Any, rows: pd.DataFrame, x: str, y: str, guide: Guide, pla
     colour, medians, side = _COLOURS[place % len(_COLOURS)], rows.groupby(x)[y].median(), -1 if place else 1
     ends = medians.index.to_numpy(float)[[0, -1]]
     theory = medians.iloc[0] * (ends / ends[0]) ** guide.exponent
-    axes.plot(ends, theory, ls="--", lw=1.2, color=colour, alpha=0.8)
+    axes.plot(ends, theory, ls="--", lw=1.2, color="black", zorder=3)
     axes.plot(medians.index, medians, lw=2.5, color=colour)
     axes.plot(rows[x], rows[y], "o", ms=5, color=colour, alpha=0.6, mew=0)
 

@@ -224,7 +224,7 @@ STUDY = Study(
     [
         Plot(
             "headline",
-            "Each point is a seed. An iteration is 2nd multiply-adds, and brackets hold 95% intervals over the seeds.",
+            "Each point is a seed. An iteration costs 2 n d multiply-adds. Brackets hold 95% intervals.",
             *("power law", "n_samples", "operations"),
             where="setting == 'headline'",
             y_label="multiply-adds",
@@ -263,7 +263,7 @@ STUDY = Study(
         ),
         Plot(
             "controls",
-            "A fixed signal is fitted in constant time, yet a stop chosen on held-out rows drifts up with n.",
+            "A fixed signal is fitted in constant time. A held-out stop may lie anywhere before the noise enters.",
             *("line", "n_samples", "n_iter", "setting"),
             where=f"solver == '{CONSTANT}' and setting in {list(_CONTROLS)}",
             log="xy",
