@@ -136,7 +136,11 @@ def test_prints_from_this_process_stay_out_of_standard_output(capfd):
 def test_nothing_outlives_the_command(folder, how):
     write_study("odd:Stuck")
     jobs = ["--jobs", "2"] * (how == signal.SIGINT)
-    command = subprocess.Popen([*COMMAND, "run", "s.toml", *jobs], start_new_session=True)
+    command = subprocess.Popen(
+        [*COMMAND, "run", "s.toml", *jobs],
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background jobs ignore it
+    )
     try:
         started = stuck_processes() + psutil.Process(command.pid).children(recursive=True)
         os.killpg(command.pid, how)

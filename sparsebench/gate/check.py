@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
-from asv.util import UserError, load_json
+from asv.util import load_json
 from filelock import FileLock, Timeout
 
 from sparsebench.gate.installation import install
@@ -91,8 +91,8 @@ def _configuration(repository: Repository, commit: str, scratch: Path) -> dict[s
     (scratch / "asv.conf.json").write_text(text, encoding="utf-8")
     try:
         configuration = load_json(str(scratch / "asv.conf.json"), js_comments=True)
-    except UserError as error:
-        raise ValueError(f"The asv.conf.json of {commit[:8]} is not valid: {error.__context__}") from error
+    except ValueError as error:
+        raise ValueError(f"The asv.conf.json of {commit[:8]} is not valid: {error}") from error
     return None if repository.read(commit, str(_suite(configuration) / "gate.py")) is None else configuration
 
 
