@@ -23,6 +23,7 @@ class Task(NamedTuple):
     labels: dict[str, Any]
     coef: Array | None = None
     noise_floor: float = 0.0
+    problem: Problem | None = None
 
 
 def problem_labels(problem: Problem) -> dict[str, Any]:
@@ -37,7 +38,7 @@ def problem_task(problem: Problem, n_test: int = 1000) -> Task:
     n, d = problem.X.shape
     n_test = min(n_test, max(n, 10**7 // d))
     test = problem.test_rows(n_test) if n_test else None
-    return Task(problem.X, problem.y, test, problem_labels(problem), problem.coef, problem.noise_floor)
+    return Task(problem.X, problem.y, test, problem_labels(problem), problem.coef, problem.noise_floor, problem)
 
 
 def fold_tasks(X: Matrix, y: Array, name: str, cv: Any = 5, seed: int = 0, skip: int = 0) -> Iterator[Task]:
