@@ -10,7 +10,7 @@ from sparsebench.cli.output import Format, print_table, progress
 
 _FOR_FILES = ("target", "drop", "keep", "separator", "decimal", "encoding", "folds", "features_out")
 _SHAPE = ("n_samples", "n_features", "n_nonzero")
-_FOR_PROBLEMS = (*_SHAPE, "design", "correlation", "density", "signal", "amplitude", "noise")
+_FOR_PROBLEMS = (*_SHAPE, "design", "correlation", "density", "signal", "amplitude", "layout", "noise", "snr")
 
 
 def compare(
@@ -37,7 +37,9 @@ def compare(
     density: Annotated[float | None, typer.Option(help="Problem: for the sparse design.")] = None,
     signal: Annotated[str, typer.Option(help="Problem: see `sparsebench list`.")] = "equal",
     amplitude: Annotated[float, typer.Option(help="Problem: the largest coefficient.")] = 1.0,
-    noise: Annotated[float, typer.Option(help="Problem: the noise's standard deviation.")] = 1.0,
+    layout: Annotated[str, typer.Option(help="Problem: see `sparsebench list`.")] = "random",
+    noise: Annotated[float | None, typer.Option(help="Problem: the noise's standard deviation; 1 by default.")] = None,
+    snr: Annotated[float | None, typer.Option(help="Problem: signal over noise variance, in place of --noise.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Problem: draws to take medians over.")] = 3,
 ) -> None:
     """Print one table of solvers: time, error and sparsity, with standard errors, ties and ratios to the Lasso."""

@@ -50,9 +50,13 @@ def _open(path: Path, encoding: str) -> Any:
     return module.open(path, "rt", encoding=encoding) if module else path.open(encoding=encoding)
 
 
-def _header(lines: list[str], separator: str, target: str) -> tuple[list[str], int, list[list[str]]] | None:
+def _holds(names: list[str], target: str | None) -> bool:
+    return target is not None and _folded(target) in map(_folded, names)
+
+
+def _header(lines: list[str], separator: str, target: str | None) -> tuple[list[str], int, list[list[str]]] | None:
     """The names, the lines before the data, and some rows: a row as wide as the numbers under it, if
-    possible one that holds the target."""
+    possible one that holds the target. With no target, it is the first that spans the table, as a title does not."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
@@ -65,13 +69,16 @@ def _header(lines: list[str], separator: str, target: str) -> tuple[list[str], i
         count, numeric = sum(map(bool, cells)), sum(bool(_NUMERIC.fullmatch(cell)) for cell in cells)
         if count > 1 and 2 * numeric >= count and sum(map(bool, names)) >= max(count - 1, 2):
             found.append((names, rows[below - 1][1], [row for row, _ in rows[below:]]))
-            if _folded(target) in map(_folded, names):
+            if _holds(names, target):
                 return found[-1]
+    if target is None and found:
+        width = max(sum(map(bool, below[0])) for _, _, below in found)
+        found = [header for header in found if sum(map(bool, header[0])) >= width - 1]
     return next(iter(found), None)
 
 
 def read_delimited(
-    path: Path, target: str, separator: str | None, decimal: str | None, encoding: str
+    path: Path, target: str | None, separator: str | None, decimal: str | None, encoding: str
 ) -> tuple[pd.DataFrame, str | None]:
     """The table, with each row's line number as its index, and the decimal mark if it is known."""
     separator = separator and separator.replace("\\t", "\t")
@@ -83,10 +90,10 @@ def read_delimited(
     if not layouts:
         raise ValueError(f"no header with numbers under it in the first {_HEAD} lines. Try --separator.")
     # The right separator is one that shows the target, and among those the one that splits the most.
-    wanted = _folded(target)
-    mark = max(layouts, key=lambda m: (wanted in map(_folded, layouts[m][0]), m != " ", len(layouts[m][0])))
+    mark = max(layouts, key=lambda m: (_holds(layouts[m][0], target), m != " ", len(layouts[m][0])))
     names, skipped, sample = layouts[mark]
-    find_column(names, target)
+    if target is not None:
+        find_column(names, target)
 
     dotted = [cell for row in sample for cell in row if "." in cell and _NUMERIC.fullmatch(cell)] if mark == ";" else []
     grouped = bool(dotted) and all(re.fullmatch(_grouped("."), cell) for cell in dotted)

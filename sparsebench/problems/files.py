@@ -14,6 +14,7 @@ from sklearn.datasets import load_svmlight_file
 
 from sparsebench.common import Array, Matrix
 from sparsebench.problems.delimited import find_column, numbers_in, read_delimited
+from sparsebench.problems.population import usable_columns
 
 MAX_BYTES = 2 * 10**9
 _INDEX = re.compile(r"|unnamed: ?\d+(\.\d+)?|\.\.\.1|id|index|idx|level_0|row[ ._]?(names?|id|number)?", re.IGNORECASE)
@@ -45,7 +46,42 @@ def load_file(
     `target` is the column to predict, in any letter case; in .npz it is the array's name, "y" by default.
     `drop` lists columns to leave out, and `keep` those that look like an index and are features.
     """
-    path = Path(path)
+    return _read(Path(path), target, drop, keep, separator, decimal, encoding, needs_target=True)
+
+
+def load_design(
+    path: str | Path,
+    target: str | None = None,
+    *,
+    drop: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8-sig",
+) -> Matrix:
+    """X alone, for `make_problem(design=X)`, from any file that `load_file` reads and with its options.
+
+    No target is needed; one that is named is left out. So are constant columns, and X's shape is therefore the
+    largest `n_samples` and `n_features`. A text file's first row is its header, even if it holds numbers.
+    """
+    X = _read(Path(path), target, drop, keep, separator, decimal, encoding, needs_target=False).X
+    usable = usable_columns(X) if X.shape[0] else np.empty(0)
+    if not usable.size:
+        raise ValueError(f"{path}: it has no column that varies.")
+    return X if usable.size == X.shape[1] else X[:, usable]
+
+
+def _read(
+    path: Path,
+    target: str | None,
+    drop: Sequence[str],
+    keep: Sequence[str],
+    separator: str | None,
+    decimal: str | None,
+    encoding: str,
+    needs_target: bool,
+) -> Dataset:
+    """Where no target is needed, named or part of the format, y is all zeros."""
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_BYTES / 1e9:g} GB.")
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
@@ -53,10 +89,10 @@ def load_file(
         if suffixes & {".svm", ".svmlight", ".libsvm"}:
             return _from_svmlight(path, drop)
         if ".npz" in suffixes:
-            return _from_npz(path, target or "y", drop)
+            return _from_npz(path, target or ("y" if needs_target else None), drop)
         if suffixes & {".xls", ".xlsx", ".ods"}:
             raise ValueError("a workbook cannot be read. Save the sheet as CSV.")
-        if target is None:
+        if target is None and needs_target:
             raise ValueError("name the column to predict with --target.")
         if suffixes & {".parquet", ".pq"}:
             frame = pd.read_parquet(path).rename(columns=str)
@@ -77,9 +113,10 @@ def _from_svmlight(path: Path, drop: Sequence[str]) -> Dataset:
     return _from_arrays(X[:, 1:] if first else X, y, [f"x{j}" for j in range(first, X.shape[1])], drop)
 
 
-def _from_npz(path: Path, target: str, drop: Sequence[str]) -> Dataset:
+def _from_npz(path: Path, target: str | None, drop: Sequence[str]) -> Dataset:
     with np.load(path, allow_pickle=False) as arrays:
-        X, y = (arrays[arrays.files[find_column(arrays.files, name, "array")]] for name in ("X", target))
+        X = arrays[arrays.files[find_column(arrays.files, "X", "array")]]
+        y = arrays[arrays.files[find_column(arrays.files, target, "array")]] if target else np.zeros(X.shape[:1])
         return _from_arrays(X, y, arrays.get("feature_names"), drop)
 
 
@@ -102,12 +139,13 @@ def _from_arrays(X: Matrix, y: Array, given: Any, drop: Sequence[str]) -> Datase
 
 
 def _from_frame(
-    frame: pd.DataFrame, target: str, drop: Sequence[str], keep: Sequence[str], decimal: str | None
+    frame: pd.DataFrame, target: str | None, drop: Sequence[str], keep: Sequence[str], decimal: str | None
 ) -> Dataset:
     """The frame's index holds the row numbers that the user sees."""
     names = list(frame.columns)
     frame = frame.set_axis(range(len(names)), axis=1)
-    goal, kept = find_column(names, target), {find_column(names, name) for name in keep}
+    goal = None if target is None else find_column(names, target)
+    kept = {find_column(names, name) for name in keep}
     frame = frame.drop(columns=[j for j in {find_column(names, name) for name in drop} if j != goal])
     values, notes = numbers_in(frame, decimal), []
     if len(frame) < 2:
@@ -140,5 +178,5 @@ def _from_frame(
     features = used & (frame.columns != goal)
     if not features.any():
         raise ValueError("it has no feature column.")
-    y = values[:, frame.columns.get_loc(goal)].copy()
+    y = np.zeros(len(frame)) if goal is None else values[:, frame.columns.get_loc(goal)].copy()
     return Dataset(np.ascontiguousarray(values[:, features]), y, [names[j] for j in frame.columns[features]], notes)
