@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 
 from sparsebench import load_file, make_problem
+from sparsebench.problems.files import load_design
 
 PROBLEM = make_problem(30, 4, 2, noise=0.1)
 FRAME = pd.DataFrame(PROBLEM.X.round(4), columns=["a", "b c", "=d", "é"]).assign(y=PROBLEM.y.round(4))
@@ -111,3 +112,23 @@ def test_compare_writes_the_selected_features_by_name(cli, tmp_path):
     best = pd.read_csv(tmp_path / "best.csv")
     assert (best["feature"].tolist(), best["coefficient"].round(4).tolist()) == (["'=d", "a"], [2, 1])
     assert "must not be the data file" in cli("compare", "data.csv", "--features-out", "data.csv").stderr
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_a_design_needs_no_target(tmp_path, saved):
+    path = tmp_path / "data.csv"
+    path.write_text(SAVED[saved], encoding="utf-8", newline="")
+    assert_allclose(load_design(path), FRAME)
+    assert_allclose(load_design(path, target="y", drop=["a"]), FRAME.iloc[:, 1:4])
+
+
+def test_a_design_has_no_constant_column(tmp_path):
+    X = np.insert(PROBLEM.X, 1, 7, axis=1)
+    np.savez(tmp_path / "data.npz", X=X)
+    dump_svmlight_file(X, PROBLEM.y, str(tmp_path / "data.svm"))
+    pd.DataFrame(X).to_csv(tmp_path / "data.csv", index=False)
+    assert_allclose(load_design(tmp_path / "data.npz"), PROBLEM.X)
+    assert_allclose(load_design(tmp_path / "data.svm").toarray(), PROBLEM.X)
+    assert_allclose(load_design(tmp_path / "data.csv"), PROBLEM.X)
+    with pytest.raises(ValueError, match="no column that varies"):
+        load_design(tmp_path / "data.npz", drop=["x0", "x2", "x3", "x4"])
