@@ -5,20 +5,20 @@ where there is none.
 """
 
 import warnings
-from collections.abc import Callable
-from copy import deepcopy
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from sparsebench.common import Array, Matrix
+from sparsebench.common import Array
 from sparsebench.estimators.hadamard import HadamardGD, estimate_w_max
-from sparsebench.harness.measure import in_order
-from sparsebench.harness.metrics import squared_error
-from sparsebench.harness.solvers import SOLVERS
-from sparsebench.harness.timing import timed
+from sparsebench.harness.budgets import GROWING, Budgeted
+from sparsebench.harness.curves import MISSED, Hit, first_hit
+from sparsebench.harness.measure import Trial
+from sparsebench.harness.solvers import Solver, resolve_solvers
+from sparsebench.harness.tasks import problem_task
 from sparsebench.problems.generator import Problem
 
 FLAGS_OFF: dict[str, Any] = dict.fromkeys(("early_stopping", "fit_intercept", "standardize"), False)
@@ -26,13 +26,7 @@ LASSO_SLACK = 4  # the Lasso is biased, so its target is this much looser
 # Each budget lets the descent go twice as far as the last, which for increasing steps is one more phase. A run far past
 # the target would fit the noise, and the watched engine would then need every column.
 _BUDGETS = {"constant": [2000 * 2**k for k in range(8)], "increasing": list(range(1400, 10_000, 280))}
-
-
-class Hit(NamedTuple):
-    """The first step at the target, and the time of a fit that ends there. NaN if it is never reached."""
-
-    n_iter: float
-    seconds: float
+_LASSO_BUDGETS = range(1, 300)  # each in turn: the error may dip under the target for a single iteration
 
 
 def literal(problem: Problem, schedule: str, max_iter: int, **overrides: Any) -> HadamardGD:
@@ -48,7 +42,11 @@ def quiet() -> Any:
 
 def path_errors(model: Any, problem: Problem) -> Array:
     """The squared error of each stored iterate."""
-    return ((model.coef_path_ - problem.coef) ** 2).sum(axis=1)
+    return _errors(model.coef_path_, problem)
+
+
+def _errors(path: Array, problem: Problem) -> Array:
+    return ((path - problem.coef) ** 2).sum(axis=1)
 
 
 def first_step(model: Any, reached: Array) -> float:
@@ -71,39 +69,69 @@ def steps_until(problem: Problem, schedule: str, reached: Callable[[Array], Arra
 
 def steps_to_target(problem: Problem, schedule: str, slack: float = 1) -> float:
     """The first step within `slack` times the minimax error."""
-    target = slack * problem.minimax_error
-    return steps_until(problem, schedule, lambda path: ((path - problem.coef) ** 2).sum(axis=1) <= target)
+    return _steps_to_error(problem, schedule, slack * problem.minimax_error)
 
 
-def _fit_seconds(model: Any, X: Matrix, y: Array) -> float:
-    """The time of a fit from the start, each on its own copy of the data."""
-    return timed(lambda new, *data: new.fit(*data), arguments=lambda: (clone(model), deepcopy(X), y.copy())).seconds
+def _steps_to_error(problem: Problem, schedule: str, target: float) -> float:
+    return steps_until(problem, schedule, lambda path: _errors(path, problem) <= target)
 
 
-def time_to_target(problem: Problem, solver: str, *, slack: float | None = None, engine: str = "dense") -> Hit:
-    """How long a named solver takes to reach the minimax error `k noise^2 ln(d) / n` of a problem.
+def time_to_target(
+    problem: Problem,
+    solver: Any,
+    *,
+    slack: float | None = None,
+    error: float | None = None,
+    parameter: str = "max_iter",
+    engine: str = "dense",
+    max_seconds: float = 10.0,
+) -> Hit:
+    """The iterations and seconds that a solver takes to reach a squared error, or NaN for both if it never does.
 
-    "hadamard-constant" and "hadamard-increasing" run the talk's recursion on the dense engine, whose cost the
-    claim is about. A fixed-alpha Lasso such as "lasso" or "sklearn-lasso" is given the theory's alpha, the
-    noise floor, and a target 4 times looser. `slack` sets that factor for any solver, and `engine` is `HadamardGD`'s.
+    Parameters
+    ----------
+    problem : Problem
+    solver : str or estimator
+        A name, "module:Class(name=value)" or a regressor. It is fitted from the start with ever larger budgets, and
+        the smallest that reaches the target is found by bisection. One with no budget is timed whole.
+        "hadamard-constant" and "hadamard-increasing" run the talk's recursion, and their step is found to within
+        5 steps or 0.2%. A fixed-alpha Lasso such as "lasso" is given the theory's alpha, the noise floor.
+    slack : float, optional
+        The target over the minimax error `k noise^2 ln(d) / n`: by default 1, or 4 for a fixed-alpha Lasso.
+    error : float, optional
+        The target itself, in place of that.
+    parameter : str
+        The solver's budget. It may be nested, as in a pipeline.
+    engine : str
+        That of `HadamardGD`, for the talk's recursion. The claim is about the cost of "dense".
+    max_seconds : float
+        The search gives up after a fit that takes longer.
+
+    Notes
+    -----
+    The search also gives up when the solver stops by itself, when twice the budget changes nothing, and at a budget of
+    2^24, or 299 for a fixed-alpha Lasso. The talk's recursion is followed, however long that takes, for 256,000
+    constant steps or 9,800 increasing ones.
     """
-    X, y = problem.X, problem.y
-    if solver in ("hadamard-constant", "hadamard-increasing"):
+    resolved, *others = resolve_solvers(solver)
+    if others:
+        raise ValueError(f"time_to_target takes one solver. Got {solver!r}.")
+    slack = slack or (LASSO_SLACK if resolved.fixed_alpha else 1)
+    target = slack * problem.minimax_error if error is None else error
+    task = problem_task(problem, n_test=0)
+    if isinstance(solver, str) and solver in ("hadamard-constant", "hadamard-increasing"):
         schedule = solver.removeprefix("hadamard-")
-        steps = steps_to_target(problem, schedule, slack or 1)
+        steps = _steps_to_error(problem, schedule, target)
         if np.isnan(steps):
-            return Hit(np.nan, np.nan)
-        model = literal(problem, schedule, max(int(steps), 1), engine=engine)
-        model.set_params(max_iter=1).fit(X, y).set_params(max_iter=max(int(steps), 1))  # compiles
-        return Hit(steps, _fit_seconds(model, X, y))
-    if solver not in SOLVERS or not SOLVERS[solver].fixed_alpha:
-        raise ValueError(f"{solver!r} is not a Hadamard schedule or a fixed-alpha Lasso.")
-    X, target = in_order(X, "F"), (slack or LASSO_SLACK) * problem.minimax_error
+            return MISSED
+        recursion = Budgeted(Trial(Solver(solver, literal(problem, schedule, 1, engine=engine)), task), "max_iter")
+        recursion.fit(1)  # compiles
+        return Hit(steps, recursion.fit(max(int(steps), 1), repeats=3)[1])
+    budgets: Iterable[int] = GROWING
+    if resolved.fixed_alpha:
+        theory = {"alpha": problem.noise_floor, "tol": 1e-12, "fit_intercept": False}
+        resolved = replace(resolved, parameters={**resolved.parameters, **theory}, fixed_alpha=False)
+        budgets = _LASSO_BUDGETS
     with quiet():
-        for limit in range(1, 300):
-            model = SOLVERS[solver].make(alpha=problem.noise_floor, max_iter=limit, tol=1e-12, fit_intercept=False)
-            if squared_error(model.fit(deepcopy(X), y.copy()).coef_, problem.coef) <= target:
-                return Hit(limit, _fit_seconds(model, X, y))
-            if model.n_iter_ < limit:
-                break
-    return Hit(np.nan, np.nan)
+        budgeted = Budgeted(Trial(resolved, task), parameter)
+        return first_hit(budgeted, "squared_error", target, max_seconds=max_seconds, budgets=budgets)

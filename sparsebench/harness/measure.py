@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from copy import deepcopy
 from dataclasses import replace
@@ -14,14 +14,56 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sparsebench.common import Array, Matrix
 from sparsebench.harness import metrics
+from sparsebench.harness.coefficients import coefficients_of, finite, iterations_of
 from sparsebench.harness.solvers import Solver
 from sparsebench.harness.tasks import Task
-from sparsebench.harness.timing import timed, timed_to_gap
+from sparsebench.harness.timing import Timing, timed, timed_to_gap
 from sparsebench.harness.uncertainty import mean_standard_error
 
 Row = dict[str, Any]
 GAP = 1e-6  # the relative duality gap to which fixed-alpha Lasso solvers are timed
 _BLOCKS = 10  # of test rows; their means pair two solvers on a single draw, and fit in a cell of a table
+
+
+class Trial:
+    """A solver on a task: the data that it is given, and the scores of a model fitted to them."""
+
+    def __init__(self, solver: Solver, task: Task) -> None:
+        self.solver, self.task, self.y = solver, task, task.y
+        self.columns: Any = np.flatnonzero(task.coef) if solver.oracle and task.coef is not None else slice(None)
+        self.X = task.X[:, self.columns]
+        if solver.oracle and not self.X.shape[1]:
+            self.X, self.columns = np.zeros((self.y.size, 1)), [0]
+
+    def copies(self) -> tuple[Solver, Matrix, Array]:
+        """Of all that a fit could change."""
+        solver = replace(self.solver, parameters=deepcopy(self.solver.parameters))
+        return solver, in_order(self.X, solver.order), self.y.copy()
+
+    def duality_gap(self, model: Any) -> float:
+        """That of a fixed-alpha Lasso, over the mean square of y."""
+        alphas = np.array([metrics.fixed_alpha(self.X, self.y)])
+        return metrics.relative_gap(self.X, self.y, model.coef_[:, None], alphas)
+
+    def test_losses(self, model: Any) -> Array | None:
+        """The squared error on each test row, if there are any."""
+        if not self.task.test:
+            return None
+        X, y = self.task.test
+        return (finite(model.predict(in_order(X[:, self.columns], "C")), "predictions").reshape(y.shape) - y) ** 2
+
+    def coefficient_scores(self, fitted: Array | None) -> Row:
+        """The scores of coefficients for the columns that the solver was given. None has no scores."""
+        if fitted is None:
+            return {}
+        coef, truth = np.zeros(self.task.X.shape[1]), self.task.coef
+        coef[self.columns] = fitted
+        row: Row = {"n_nonzero": int(metrics.is_nonzero(coef).sum())}
+        if truth is not None:
+            row["squared_error"] = metrics.squared_error(coef, truth)
+            row["support_f1"] = metrics.support_f1(coef, truth, self.task.noise_floor)
+            row |= metrics.support_scores(coef, truth)
+        return row
 
 
 def label(solver: Solver, task: Task, status: str) -> Row:
@@ -38,17 +80,19 @@ def describe(error: BaseException) -> str:
 
 def measure(solver: Solver, task: Task, repeats: int = 3) -> Row:
     """Fit, time and score. The solver sees neither the test rows nor the true coefficients."""
+    return attempt(solver, task, lambda trial: _fit_and_score(trial, repeats))
+
+
+def attempt(solver: Solver, task: Task, work: Callable[[Trial], Row]) -> Row:
+    """The labelled row that `work` measures, "ok" unless it has a status, or one that says why there is none."""
     if reason := _reason_to_skip(solver, task):
         return label(solver, task, f"skipped: {reason}")
     try:
-        with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):  # tables go to stdout
-            warnings.simplefilter("always")
-            row = _fit_and_score(solver, task, repeats)
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(sys.stderr):  # tables go to stdout
+            row = work(Trial(solver, task))
     except (Exception, SystemExit) as error:
         return label(solver, task, f"failed: {describe(error)}")
-    unconverged = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
-    reached = row["duality_gap"] <= GAP if solver.fixed_alpha else not unconverged
-    return {**label(solver, task, "ok" if reached else "not converged"), **row}
+    return label(solver, task, "ok") | row
 
 
 def _reason_to_skip(solver: Solver, task: Task) -> str:
@@ -74,63 +118,44 @@ def in_order(X: Matrix, order: str) -> Matrix:
     return np.array(X, order="F" if order == "F" else "C")
 
 
-def _fit(solver: Solver, X: Matrix, y: Array, **overrides: Any) -> Any:
-    model = solver.make(**overrides)
+def fit(model: Any, X: Matrix, y: Array) -> Any:
+    """All that is timed as a fit."""
     model.fit(X, y)
     getattr(model, "coef_", None)  # an online model works it out when asked, and that time counts
     return model
 
 
-def _fit_and_score(solver: Solver, task: Task, repeats: int) -> Row:
-    d = task.X.shape[1]
-    columns: Any = np.flatnonzero(task.coef) if solver.oracle and task.coef is not None else slice(None)
-    X, y = task.X[:, columns], task.y
-    row: Row = {}
-    if solver.oracle and not X.shape[1]:
-        X, columns = np.zeros((y.size, 1)), [0]
-
-    def copies() -> tuple[Solver, Matrix, Array]:
-        """Of all that a fit could change."""
-        return replace(solver, parameters=deepcopy(solver.parameters)), in_order(X, solver.order), y.copy()
-
-    if solver.fixed_alpha:
-        alpha = metrics.fixed_alpha(X, y)
-        timing, row["duality_gap"] = timed_to_gap(
-            lambda tol, *given: _fit(*given, alpha=alpha, tol=tol),
-            lambda model: metrics.relative_gap(X, y, model.coef_[:, None], np.array([alpha])),
+def _time_fit(trial: Trial, repeats: int) -> tuple[Timing, Row]:
+    """The timing, and whether the solver converged: by its duality gap if it has one, or else by its own word."""
+    if trial.solver.fixed_alpha:
+        alpha = metrics.fixed_alpha(trial.X, trial.y)
+        timing, gap = timed_to_gap(
+            lambda tol, solver, X, y: fit(solver.make(alpha=alpha, tol=tol), X, y),
+            trial.duality_gap,
             GAP,
             repeats,
-            copies,
+            trial.copies,
         )
-    else:
-        timing = timed(_fit, repeats, copies)
+        return timing, {"status": "ok" if gap <= GAP else "not converged", "duality_gap": gap}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        timing = timed(lambda solver, X, y: fit(solver.make(), X, y), repeats, trial.copies)
+    unconverged = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
+    return timing, {"status": "not converged" if unconverged else "ok"}
+
+
+def _fit_and_score(trial: Trial, repeats: int) -> Row:
+    timing, row = _time_fit(trial, repeats)
     model = timing.result
     row |= {"seconds": timing.seconds, "compile_seconds": timing.compile_seconds}
     row["seconds_samples"] = _as_text(timing.samples)
-    if (n_iter := getattr(model, "n_iter_", None)) is not None and np.size(n_iter) == 1:
-        row["n_iter"] = int(np.ravel(n_iter)[0])
-    if task.test:
-        predicted = _finite(model.predict(in_order(task.test[0][:, columns], "C")), "predictions")
-        losses = (predicted.reshape(task.test[1].shape) - task.test[1]) ** 2
+    if (n_iter := iterations_of(model)) is not None:
+        row["n_iter"] = n_iter
+    if (losses := trial.test_losses(model)) is not None:
         row |= {"test_mse": float(losses.mean()), "test_mse_se": mean_standard_error(losses)}
         row["test_mse_samples"] = _as_text(block.mean() for block in np.array_split(losses, min(_BLOCKS, losses.size)))
-    if np.size(getattr(model, "coef_", [])) == X.shape[1]:
-        coef = np.zeros(d)
-        coef[columns] = _finite(model.coef_, "coefficients")
-        row["n_nonzero"] = int(metrics.is_nonzero(coef).sum())
-        if task.coef is not None:
-            row["squared_error"] = metrics.squared_error(coef, task.coef)
-            row["support_f1"] = metrics.support_f1(coef, task.coef, task.noise_floor)
-            row |= metrics.support_scores(coef, task.coef)
-    return row
+    return row | trial.coefficient_scores(coefficients_of(model, trial.X))
 
 
 def _as_text(samples: Iterable[float]) -> str:
     return " ".join(f"{sample:.6g}" for sample in samples)
-
-
-def _finite(values: Any, what: str) -> Array:
-    array = np.asarray(values, dtype=float).ravel()
-    if not np.isfinite(array).all():
-        raise ValueError(f"its {what} hold NaN or infinity")
-    return array

@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
 from sparsebench.common import Array, Matrix
+from sparsebench.harness.coefficients import coefficients_of
 from sparsebench.harness.isolation import SolverProcess, is_foreign
 from sparsebench.harness.measure import describe, in_order
 from sparsebench.harness.metrics import is_nonzero
@@ -18,8 +19,11 @@ from sparsebench.problems.files import Dataset
 def _coefficients(solver: Solver, X: Matrix, y: Array) -> Array:
     model = solver.make_for(X, y)
     with prints_to_stderr():
-        model.fit(X, y)
-        return np.ravel(model.coef_)
+        model.fit(in_order(X, solver.order), y)
+        coef = coefficients_of(model, X)
+    if coef is None:
+        raise ValueError("its predictions are not linear in the features")
+    return coef
 
 
 def selected_features(table: pd.DataFrame, solvers: list[Solver], data: Dataset, seed: int = 0) -> pd.DataFrame:
@@ -34,7 +38,7 @@ def selected_features(table: pd.DataFrame, solvers: list[Solver], data: Dataset,
     best = (linear if selecting.empty else selecting).sort_values("test_mse")["solver"].iloc[0]
     solver, scaler = {s.name: s for s in solvers}[best], StandardScaler(with_mean=not sparse.issparse(data.X))
     rows = np.random.default_rng(seed).permutation(data.y.size)
-    refit = solver, in_order(scaler.fit_transform(data.X[rows]), solver.order), data.y[rows]
+    refit = solver, scaler.fit_transform(data.X[rows]), data.y[rows]
     try:
         coef = SolverProcess.shared().call(_coefficients, *refit) if is_foreign(solver) else _coefficients(*refit)
     except Exception as error:

@@ -1,0 +1,132 @@
+"""What a fitted model holds, however it is wrapped: its coefficients in X's units, and its iterations.
+
+The coefficients are those that reproduce its predictions. So pipelines, searches, selectors and ensembles need no rule
+of their own, and a `coef_` in other units is not mistaken for them.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from sparsebench.common import Array, Matrix
+
+_ENTRIES = 4_000_000  # of the dense rows that are predicted at once
+_PAIRS = 8  # of rows, between which a model is first tried for linearity
+_AGREEMENT = 1e-4  # of the predictions' range; float32 arithmetic is well within it
+# A probe lies this many times further out than the data, so that the intercept's rounding is lost beside its effect.
+_REACH = 2.0**40
+_BRANCHES = 8  # the parts into which a group of columns is split if it has any effect
+
+
+def iterations_of(model: Any) -> int | None:
+    """The `n_iter_` of the model, or else of the final estimator inside it, if that is a single number."""
+    if (n_iter := getattr(model, "n_iter_", None)) is not None:
+        return int(np.ravel(n_iter)[0]) if np.size(n_iter) == 1 else None
+    if isinstance(model, Pipeline):
+        return iterations_of(model[-1])
+    inner = (getattr(model, name) for name in ("best_estimator_", "regressor_", "estimator_") if hasattr(model, name))
+    return next(map(iterations_of, inner), None)
+
+
+def coefficients_of(model: Any, X: Matrix) -> Array | None:
+    """The w for which `model.predict(X)` is `X @ w` plus a constant, or None if the model is not linear in X."""
+    own = finite(model.coef_, "coefficients") if np.size(getattr(model, "coef_", [])) == X.shape[1] else None
+    if own is not None and type(model).__module__.startswith("sparsebench."):
+        return own  # ours are in X's units, though some clip their predictions
+    with suppress(Exception), np.errstate(all="ignore"):  # a model may refuse rows unlike those that it was fitted to
+        return _from_predictions(model, X, own)
+    return None
+
+
+def finite(values: Any, what: str) -> Array:
+    """A solver's output as a flat array, or a ValueError that names it."""
+    array = np.asarray(values, dtype=float).ravel()
+    if not np.isfinite(array).all():
+        raise ValueError(f"its {what} hold NaN or infinity")
+    return array
+
+
+def _from_predictions(model: Any, X: Matrix, own: Array | None) -> Array | None:
+    def predict(rows: Matrix) -> Array:
+        return finite(model.predict(rows.copy()), "predictions")
+
+    rows, eps = _some_rows(X), np.finfo(np.float32 if X.dtype == np.float32 else float).eps
+    if not _is_linear_between_rows(predict, rows, eps):
+        return None
+    predicted = predict(rows)
+
+    def reproduces(coef: Array) -> bool:
+        terms = abs(rows) @ np.abs(coef) + np.abs(predicted)
+        return _is_negligible(np.ptp(predicted - rows @ coef), predicted, eps * terms.max())
+
+    if own is not None and reproduces(own):
+        return own
+    coef = _probe(predict, X, float(np.abs(predicted).max()))
+    return coef if reproduces(coef) else None
+
+
+def _some_rows(X: Matrix) -> Matrix:
+    """Evenly spaced rows in float64. All of a sparse X, since a few would leave most columns untried."""
+    if sparse.issparse(X):
+        return sparse.csr_matrix(X, dtype=float)
+    wanted = max(2 * _PAIRS, _ENTRIES // X.shape[1])
+    return np.array(X[:: max(X.shape[0] // wanted, 1)], dtype=float, order="C")
+
+
+def _is_negligible(error: float, predicted: Array, rounding: float) -> bool:
+    return bool(error <= _AGREEMENT * np.ptp(predicted) + 16 * rounding)
+
+
+def _is_linear_between_rows(predict: Callable[[Matrix], Array], rows: Matrix, eps: float) -> bool:
+    """Whether the prediction for a mixture of two rows is that mixture of their predictions."""
+    pairs = max(min(_PAIRS, rows.shape[0] // 2), 1)
+    first, second = rows[:pairs], rows[-pairs:]
+    ends = np.array([predict(first), predict(second)])
+    error = np.abs(predict(0.25 * first + 0.75 * second) - (0.25 * ends[0] + 0.75 * ends[1])).max()
+    return _is_negligible(error, ends, eps * np.abs(ends).max())
+
+
+def _probe(predict: Callable[[Matrix], Array], X: Matrix, size: float) -> Array:
+    """Each column's effect on predictions of about this size. A group of columns that has none is dropped whole.
+
+    So k non-zero coefficients take about k log d rows, and the rest are exactly zero.
+    """
+    d = X.shape[1]
+    steps = _REACH * _column_sizes(X) * np.random.default_rng(0).uniform(1, 2, d)  # uneven, lest effects cancel
+    try:
+        intercept, as_dense = predict(sparse.csr_matrix((1, d)))[0], False
+    except Exception:  # it does not take sparse rows, which are far cheaper
+        intercept, as_dense = predict(np.zeros((1, d)))[0], True
+
+    def effects(groups: list[Array]) -> Array:
+        columns, starts = np.concatenate(groups), np.cumsum([0, *map(len, groups)])
+        probes = sparse.csr_matrix((steps[columns], columns, starts), shape=(len(groups), d))
+        chunk = max(_ENTRIES // d, 1) if as_dense else len(groups)
+        chunks = (probes[start : start + chunk] for start in range(0, len(groups), chunk))
+        return np.concatenate([predict(rows.toarray() if as_dense else rows) for rows in chunks]) - intercept
+
+    coef, groups, rounding = np.zeros(d), [np.arange(d)], _AGREEMENT * (size + abs(intercept))
+    while groups:
+        parts: list[Array] = []
+        for group, effect in zip(groups, effects(groups), strict=True):
+            if abs(effect) <= rounding:
+                continue
+            if group.size == 1:
+                coef[group] = effect / steps[group]
+            else:
+                parts += np.array_split(group, min(_BRANCHES, group.size))
+        groups = parts
+    return coef
+
+
+def _column_sizes(X: Matrix) -> Array:
+    """The largest absolute value in each column, or 1 if it is empty."""
+    if sparse.issparse(X):
+        sizes = abs(sparse.csc_matrix(X)).max(axis=0).toarray().ravel()
+    else:
+        sizes = np.maximum(X.max(axis=0), -X.min(axis=0))
+    return np.where(sizes > 0, sizes, 1).astype(float)
