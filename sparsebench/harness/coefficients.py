@@ -54,7 +54,7 @@ def _from_predictions(model: Any, X: Matrix, own: Array | None) -> Array | None:
     def predict(rows: Matrix) -> Array:
         return finite(model.predict(rows.copy()), "predictions")
 
-    rows, eps = _some_rows(X), np.finfo(np.float32 if X.dtype == np.float32 else float).eps
+    rows, eps = _some_rows(X), float(np.finfo(np.float32 if X.dtype == np.float32 else float).eps)
     if not _is_linear_between_rows(predict, rows, eps):
         return None
     predicted = predict(rows)

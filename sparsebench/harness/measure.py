@@ -63,6 +63,8 @@ class Trial:
             row["squared_error"] = metrics.squared_error(coef, truth)
             row["support_f1"] = metrics.support_f1(coef, truth, self.task.noise_floor)
             row |= metrics.support_scores(coef, truth)
+        if self.task.problem is not None and np.isfinite(risk := self.task.problem.relative_risk(coef)):
+            row["relative_risk"] = float(risk)
         return row
 
 

@@ -14,7 +14,7 @@ from sparsebench.harness.wording import heading, is_number, show, show_with_erro
 
 MOST_SHEETS = 30  # problems with a sheet of their own; the rest share one
 PROSE = 50  # characters beyond which a cell is a sentence, and may be folded
-_ORDER = (*RANKED, "precision", "recall", "exact_support", "support_f1", "n_nonzero", "n_iter")
+_ORDER = (*RANKED, "relative_risk", "precision", "recall", "exact_support", "support_f1", "n_nonzero", "n_iter")
 _FOR_PROGRAMS = re.compile(r"_vs_|_(se|iqr|best|tied)$|^(compile_seconds|baseline|draws|drawn|oracle)$")
 
 
@@ -108,12 +108,19 @@ def _solver_columns(table: pd.DataFrame) -> list[Column]:
     others = [name for name in table if name not in (*labels, *figures) and not _FOR_PROGRAMS.search(name)]
     if "precision" in figures and "support_f1" in figures:
         figures.remove("support_f1")
+    if {"relative_risk", "squared_error"} <= {*figures} and _is_multiple(table, "relative_risk", "squared_error"):
+        figures.remove("relative_risk")  # as on uncorrelated columns, where it says nothing new
     if "true_nonzero" in others and table["true_nonzero"].nunique() == 1:  # the caption has it
         others.remove("true_nonzero")
     if table["status"].eq("ok").all():
         others.remove("status")
     columns = [_column(table, name) for name in labels] + [_figures(table, name) for name in figures]
     return _filled(columns + [_column(table, name) for name in others])
+
+
+def _is_multiple(table: pd.DataFrame, name: str, of: str) -> bool:
+    ratios = (table[name] / table[of]).dropna()
+    return ratios.empty or bool(np.allclose(ratios, ratios.iloc[0], atol=0))
 
 
 def _filled(columns: list[Column]) -> list[Column]:
