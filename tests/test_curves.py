@@ -114,3 +114,13 @@ def test_the_search_agrees_with_the_stored_path_of_a_descent():
     errors = ((model.fit(PROBLEM.X, PROBLEM.y).coef_path_ - PROBLEM.coef) ** 2).sum(axis=1)
     first = model.path_iter_[np.argmax(errors <= 0.05)]
     assert time_to_target(PROBLEM, model, error=0.05).n_iter == first > 1
+
+
+def test_close_budgets_are_read_from_a_stored_path_and_say_so():
+    descent = HadamardGD(early_stopping=False, engine="dense")
+    points = curve(descent, budgets=range(105, 400, 5))
+    read = [point for point in points if point.pop("seconds_interpolated", False)]
+    assert 50 < len(read) < len(points) == 59 and points[0] not in read and points[-1] not in read
+    for point in read[::8]:
+        (fitted,) = curve(descent, budgets=[point["budget"]])
+        assert point | {"seconds": 0} == pytest.approx(fitted | {"seconds": 0})

@@ -1,20 +1,25 @@
 """Fits of any solver at a chosen budget, such as `max_iter`, and at ever larger ones."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from inspect import signature
+from math import gcd
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsebench.common import Array, Matrix
+from sparsebench.estimators.early_stopped import EarlyStopped
 from sparsebench.harness.coefficients import coefficients_of, iterations_of
 from sparsebench.harness.measure import Row, Trial, fit, in_order
 from sparsebench.harness.solvers import Solver
 from sparsebench.harness.timing import timed
 
-TIGHT_TOL = 1e-14  # so that a Lasso ends on its budget or on rounding, and not on its tolerance
+_TIGHT_TOL = 1e-14  # so that a Lasso ends on its budget or on rounding, and not on its tolerance
 GROWING = sorted({round(2 ** (half / 2)) for half in range(49)})  # 1, 2, 3, 4, 6, 8, 11, 16, ... 2^24
+_PATH_ENTRIES = 20_000_000  # the most that a stored path may hold
 _UNCHANGED = 1e-12  # of each coefficient itself, so that one which grows from a tiny start counts as a change
 
 
@@ -41,7 +46,7 @@ class Budgeted:
         """The fitted model and its seconds, without those of compiling."""
         settings |= dict.fromkeys(self.names, budget)
         if self.trial.solver.fixed_alpha:
-            settings["tol"] = TIGHT_TOL
+            settings["tol"] = _TIGHT_TOL
 
         def arguments() -> tuple[Any, Matrix, Array]:
             solver, X, y = self.trial.copies()
@@ -66,6 +71,41 @@ class Budgeted:
         coef = coefficients_of(model, trial.X)
         state = np.ravel(model.predict(in_order(trial.X, "C"))) if coef is None else coef
         return Fit(point | trial.coefficient_scores(coef), state)
+
+    def at_each(self, budgets: list[int], repeats: int = 1) -> list[Row]:
+        """The points at these rising budgets.
+
+        Where they lie closer than `GROWING` and the solver can store its path, only some are fitted. The others are
+        read from the path, and their seconds are interpolated, as their `seconds_interpolated` says.
+        """
+        thinned = {budgets[min(bisect_left(budgets, step), len(budgets) - 1)] for step in GROWING} | {budgets[-1]}
+        fitted = {budget: self.at(budget, repeats) for budget in sorted(thinned)}
+        stored = self._stored_models(budgets) if 2 * len(fitted) < len(budgets) else {}
+        if not all(budget in stored and _is_same(stored[budget].coef_, fitted[budget].state) for budget in fitted):
+            stored = {}
+        seconds = np.interp(budgets, list(fitted), [each.point["seconds"] for each in fitted.values()])
+
+        def point(budget: int, interpolated: float) -> Row:
+            if budget in fitted or budget not in stored:
+                return (fitted.get(budget) or self.at(budget, repeats)).point
+            return self.scored(budget, stored[budget], interpolated).point | {"seconds_interpolated": True}
+
+        return list(map(point, budgets, seconds.tolist()))
+
+    def _stored_models(self, budgets: list[int]) -> dict[int, Any]:
+        """The model at each of these steps of one long descent, for ours that return their last iterate."""
+        trial, model, every = self.trial, self.trial.solver.make(), gcd(*budgets)
+        has_path = isinstance(model, EarlyStopped) and not model.early_stopping and self.parameter == "max_iter"
+        if not has_path or budgets[-1] // every * trial.X.shape[1] > _PATH_ENTRIES:
+            return {}
+        model, _ = self.fit(budgets[-1], store_path=True, record_every=every)
+        means, models = np.ravel(trial.X.mean(axis=0, dtype=float)), {}
+        for index in np.flatnonzero(np.isin(model.path_iter_, budgets)):
+            step, coef = int(model.path_iter_[index]), model.coef_path_[index]
+            models[step] = then = copy(model)
+            then.coef_, then.n_iter_ = coef, step
+            then.intercept_ = trial.y.mean() - means @ coef if model.fit_intercept else 0.0
+        return models
 
     def grow(self, max_seconds: float, repeats: int = 1, budgets: Iterable[int] = GROWING) -> Iterator[Row]:
         """The points at rising budgets, until one fit passes `max_seconds` or more budget makes no difference.

@@ -37,8 +37,8 @@ def measure_curve(
     """A row whose "curve" holds the seconds and scores of a fit from the start at each budget. It never raises.
 
     By default the budget grows from 1 by factors of sqrt(2), until the solver stops by itself, twice the budget
-    changes nothing, or one fit passes `max_seconds`. Given `budgets` are all measured. A fixed-alpha Lasso has its
-    tolerance taken away; any other solver keeps its own rule for stopping.
+    changes nothing, or one fit passes `max_seconds`. Given `budgets` all get a point: see `Budgeted.at_each`.
+    A fixed-alpha Lasso has its tolerance taken away; any other solver keeps its own rule for stopping.
     """
 
     def work(trial: Trial) -> Row:
@@ -47,7 +47,7 @@ def measure_curve(
             return {"status": f"skipped: it has no {parameter}"}
         if budgets is None:
             return {"curve": list(budgeted.grow(max_seconds, repeats))}
-        return {"curve": [budgeted.at(budget, repeats).point for budget in _checked(budgets)]}
+        return {"curve": budgeted.at_each(_checked(budgets), repeats)}
 
     return attempt(solver, task, work)
 
