@@ -56,24 +56,40 @@ def _width() -> int | None:
     return None
 
 
+def _time_left(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"about {max(round(seconds), 1)} s left"
+    return f"about {minutes} min left" if minutes < 60 else f"about {minutes // 60} h {minutes % 60} min left"
+
+
 @contextmanager
 def progress(name: str) -> Iterator[Callable[[int, int], None]]:
-    """Yield `update(done, total)`: a bar on a terminal, and otherwise a line every few seconds."""
+    """Yield `update(done, total)`: a bar on a terminal, and otherwise a line every few seconds.
+
+    Both show the time left, at the pace since the first call: what was done by then may be an earlier run's work.
+    """
     from rich.console import Console
     from rich.markup import escape
-    from rich.progress import Progress
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
     console, printed = Console(stderr=True), -float("inf")
+    first: tuple[float, int] | None = None
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), "{task.fields[left]}")
     # The bar is redrawn between cells only, so that no thread runs beside a timed fit.
-    with Progress(console=console, auto_refresh=False, disable=not console.is_terminal) as bar:
-        task = bar.add_task(escape(name))
+    with Progress(*columns, console=console, auto_refresh=False, disable=not console.is_terminal) as bar:
+        task = bar.add_task(escape(name), total=None, left="")
 
         def update(done: int, total: int) -> None:
-            nonlocal printed
-            if done == total or time.monotonic() - printed > (0.1 if console.is_terminal else 5):
-                printed = time.monotonic()
-                bar.update(task, completed=done, total=total, refresh=True)
+            nonlocal printed, first
+            now = time.monotonic()
+            started, done_before = first = first or (now, done)
+            if done == total or now - printed > (0.1 if console.is_terminal else 5):
+                printed, left = now, ""
+                if done_before < done < total:
+                    left = _time_left((now - started) / (done - done_before) * (total - done))
+                bar.update(task, completed=done, total=total, left=left, refresh=True)
                 if not console.is_terminal:
-                    typer.echo(f"{name}: {done} of {total}", err=True)
+                    typer.echo(f"{name}: {done} of {total}" + (f", {left}" if left else ""), err=True)
 
         yield update

@@ -1,198 +1,187 @@
-"""Drawing a study's declared plots with seaborn."""
+"""Drawing a study's declared plots."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from textwrap import fill
+from textwrap import fill, wrap
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
-import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.colors import LogNorm
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import MaxNLocator
 
-from sparsebench.harness.solvers import SOLVERS
+from sparsebench.harness.wording import listed
+from sparsebench.report.heat_maps import HeatMaps
+from sparsebench.report.marks import Marks
+from sparsebench.report.panels import Grid, arrange, split
+from sparsebench.report.plots import StoredPlot, chosen_rows, complete, drawable_rows, words
 from sparsebench.report.power_laws import draw_power_laws
-from sparsebench.report.tables import heading, show
+from sparsebench.report.scales import choose_scale, mark_levels, mark_log_axis, share
+from sparsebench.report.tables import heading
 
-# The colour-blind-safe sets of Okabe and Ito, and of Paul Tol.
-_COLOURS = (
-    *("#0072B2", "#009E73", "#56B4E9", "#E69F00", "#CC79A7", "#D55E00", "#882255", "#000000"),
-    *("#999933", "#332288", "#888888", "#117733", "#AA4499"),
-)
-_FAR_APART_FIRST = tuple(_COLOURS[index] for index in (5, 0, 1, 7, 4, 3, 2, 10, 6, 8, 9, 11, 12))
-_MARKERS = "osD^vPX"
-_STYLE = {
+MOST_FIGURES = 10  # for one plot
+_MOST_NAMED = 6  # in a caption's list of what has no values
+_WIDTHS = {1: 7, 2: 7.6, 3: 10, 4: 12}  # in inches, by the number of panels across
+_STYLE: Any = {
+    **sns.axes_style("whitegrid"),
     **{"text.parse_math": False, "axes.formatter.use_mathtext": False, "pdf.fonttype": 42},
     **{"font.size": 13, "axes.titlesize": 13, "figure.labelsize": 13, "figure.titlesize": 14, "legend.fontsize": 12},
+    "axes.titley": 1.0,  # spares a search for each title's place at every draw
 }
-_LOGARITHMS = {"log_error": np.e, "log10_error_over_oracle": 10.0}  # columns that hold one, and its base
 
 
-class _Look(NamedTuple):
-    colour: str
-    marker: str
+class Drawn(NamedTuple):
+    """A figure that has been saved."""
+
+    png: Path
+    caption: str
 
 
-def solver_order(others: Iterable[str]) -> list[str]:
-    """Every solver of a report, in the order that fixes its colour and marker."""
-    named = sorted(SOLVERS, key=lambda name: not SOLVERS[name].headline)
-    return [*named, *sorted(set(others) - set(named))]
+def draw(
+    plot: StoredPlot, rows: pd.DataFrame, solvers: list[str], stem: Path, taken: Collection[str] = ()
+) -> list[Drawn]:
+    """Save a plot as PNG and PDF, at `stem` and then `stem`-2 and so on, but not under other plots' `taken` names.
+
+    Raises `NothingToDrawError` if the rows have nothing for it.
+    """
+    names = [stem.name, *(_free(f"{stem.name}-{number}", taken) for number in range(2, MOST_FIGURES + 1))]
+    files = [(stem.with_name(f"{name}.png"), stem.with_name(f"{name}.pdf")) for name in names]
+    for png, pdf in files:  # an earlier run's figure must not pass for this one's
+        png.unlink(missing_ok=True)
+        pdf.unlink(missing_ok=True)
+    drawn = []
+    with mpl.rc_context(_STYLE):
+        for (figure, caption), (png, pdf) in zip(figures(plot, rows, solvers), files, strict=False):
+            figure.savefig(png, dpi=100, metadata={"Software": None})
+            figure.savefig(pdf, metadata={"Creator": None, "CreationDate": None})
+            drawn.append(Drawn(png, caption))
+    return drawn
 
 
-def draw(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str], stem: Path) -> bool:
-    """Save a plot as PNG and PDF. Returns False if there is nothing to draw."""
-    x, y, hue = plot["x"], plot["y"], plot["hue"]
-    if re.search(r"[@(]|__", plot["where"].replace(".str.startswith(", "")):  # results may be someone else's
-        raise ValueError(f"The plot {plot['name']!r} must select its rows by plain comparisons.")
-    if not {x, y, hue} <= set(rows):
-        return False
-    rows = (rows.query(plot["where"]) if plot["where"] else rows).dropna(subset=[x, y, hue])
-    for column in {hue} if plot["kind"] == "heatmap" else {plot[axis] for axis in plot["log"]}:
-        if column in _LOGARITHMS:  # its axis is logarithmic, so it can be marked in plain units
-            rows = rows.assign(**{column: _LOGARITHMS[column] ** rows[column]})
-    for axis in plot["log"]:
-        rows = rows[rows[plot[axis]] > 0]
-    if rows.empty:
-        return False
-    with sns.axes_style("whitegrid"), mpl.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = draw_power_laws(plot, rows) if plot["kind"] == "power law" else _figure(plot, rows, solvers)
-        figure.savefig(stem.with_name(f"{stem.name}.png"), dpi=100, metadata={"Software": None})
-        figure.savefig(stem.with_name(f"{stem.name}.pdf"), metadata={"Creator": None, "CreationDate": None})
-    return True
+def _free(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "-continued"
+    return name
 
 
-def _figure(plot: dict[str, Any], rows: pd.DataFrame, solvers: list[str]) -> Figure:
-    """The panels, under one title and over one legend. It is kept narrow, so that a phone can show its type."""
-    kind, hue, panel = plot["kind"], plot["hue"], plot["panel"]
-    parts = list(rows.groupby(panel, sort=False))[:12] if panel else [("", rows)]
-    stacked = len(parts) in (1, 3) or (kind == "box" and len(parts) == 2)
-    across = 1 if stacked else 2 if len(parts) <= 6 else 3
-    down = -(-len(parts) // across)
-    looks = {} if kind in ("box", "heatmap") else _looks(list(rows[hue].unique()), solvers if hue == "solver" else [])
-    width, panel_height = {1: 7, 2: 7.6, 3: 10}[across], 3.4 if down == 1 else 2.3
-    boxes = list(rows[plot["y"]].unique()) if kind == "box" else []  # the same in every panel, so named once a row
-    if kind == "box" or not pd.api.types.is_numeric_dtype(rows[plot["y"]]):
-        panel_height = 0.6 + 0.3 * rows[plot["y"]].nunique()
-    figure = Figure((width, 0.8 + panel_height * down), layout="constrained")
-    logarithmic = "" if kind == "heatmap" else plot["log"]
-    one_x_axis = kind == "paths" or (stacked and (len(parts) == 2 or (kind == "line" and "x" not in logarithmic)))
-    entries: dict[str, Any] = {}
-    for place, (value, part) in enumerate(parts, 1):
-        shared = figure.axes[0] if figure.axes and one_x_axis else None
-        axes = figure.add_subplot(down, across, place, sharex=shared)
-        axes.set(**{f"{name}scale": "log" for name in logarithmic})
-        if kind == "box":
-            sns.boxplot(part, x=plot["x"], y=plot["y"], order=boxes, color=_COLOURS[0], fill=False, ax=axes)
-            axes.set_yticks(range(len(boxes)), [_words(plot, box) for box in boxes])
-            axes.tick_params(labelleft=(place - 1) % across == 0)
-        else:
-            entries |= _draw_panel(plot, part, looks, axes)
-        title = _words(plot, value) if isinstance(value, str) else f"{heading(panel)} = {show(value)}"
-        axes.set(title=fill(title, int(8.5 * width / across)), xlabel="", ylabel="")
-    for axes in figure.axes[: len(parts)]:
-        for name in logarithmic:
-            _mark_log_axis(getattr(axes, f"{name}axis"), crowded=name == "x" and across > 1)
-    x_label = plot["x_label"] or heading(plot["x"])
-    for axes in figure.axes[len(parts) - across : len(parts)]:
-        axes.set_xlabel(fill(x_label, int(8.5 * width / across)))
-    y_label = plot.get("y_label") or ("" if kind == "box" else heading(plot["y"]))
-    if y_label:
-        label_y = figure.axes[0].set_ylabel if down == 1 else figure.supylabel
-        label_y(fill(y_label, int(10 * max(panel_height * down, 2))))
-    if plot.get("title"):
+def figures(plot: StoredPlot, rows: pd.DataFrame, solvers: list[str]) -> Iterator[tuple[Figure, str]]:
+    """A plot's figures, each with its caption."""
+    plot = complete(plot)
+    chosen = chosen_rows(plot, rows)
+    rows = drawable_rows(plot, chosen)
+    if plot["kind"] == "power law":
+        yield draw_power_laws(plot, rows), plot["caption"]
+        return
+    panels = split(plot, rows)
+    x, y = choose_scale(plot, rows, "x"), choose_scale(plot, rows, "y")
+    painter = HeatMaps(plot, panels, x, y) if plot["kind"] == "heatmap" else Marks(plot, rows, x, y, solvers)
+    grids = arrange(plot, panels)
+    grids, left_out = grids[:MOST_FIGURES], sum(len(grid.panels) for grid in grids[MOST_FIGURES:])
+    absent = _absent(plot, chosen, rows) if plot["swept"] else ""
+    for number, grid in enumerate(grids, 1):
+        notes = [plot["caption"], absent, f"Figure {number} of {len(grids)}." * (len(grids) > 1)]
+        if left_out:
+            notes.append(f"Not drawn: {left_out} of the {len(panels)} panels, past the limit of {len(grids)} figures.")
+        yield _figure(plot, grid, painter), " ".join(filter(None, notes))
+
+
+def _absent(plot: StoredPlot, chosen: pd.DataFrame, drawn: pd.DataFrame) -> str:
+    """A sentence that names the panels and the levels of the hue that have no values."""
+
+    def names(rows: pd.DataFrame) -> list[str]:
+        hues = [] if plot["kind"] == "heatmap" else rows[plot["hue"]].dropna().unique()
+        return [*(panel.title for panel in split(plot, rows)), *(words(plot, level) for level in hues)]
+
+    if len(drawn) == len(chosen):
+        return ""
+    present = set(names(drawn))
+    absent = [name for name in dict.fromkeys(names(chosen)) if name not in present]
+    if len(absent) > _MOST_NAMED:
+        absent[_MOST_NAMED - 1 :] = [f"{len(absent) - _MOST_NAMED + 1} more"]
+    return f"Nothing to draw for {listed(absent)}." if absent else ""
+
+
+def _figure(plot: StoredPlot, grid: Grid, painter: HeatMaps | Marks) -> Figure:
+    """The panels, under one title and with one key."""
+    width, panel_height = _WIDTHS[grid.across], _panel_height(plot, grid, painter)
+    letters = int(8.5 * width / grid.across)
+    titles = {
+        place: _wrap(panel.title, letters) if plot["swept"] else fill(panel.title, letters)
+        for place, panel in grid.panels.items()
+    }
+    title_height = 0.2 * max(title.count("\n") for title in titles.values()) * plot["swept"]
+    figure = Figure((width, 0.8 + (panel_height + title_height) * grid.down), layout="constrained")
+    FigureCanvasAgg(figure)
+    slots = figure.add_gridspec(grid.down, grid.across)
+    scales = {f"{name}scale": "log" for name in "xy" if getattr(painter, name).log}
+    all_axes = {place: figure.add_subplot(slots[place], **scales) for place in grid.panels}
+    x_label = fill(plot["x_label"] or heading(plot["x"]), letters)
+    for place, axes in all_axes.items():
+        painter.draw(axes, grid.panels[place].rows)
+        axes.set(title=titles[place], xlabel=x_label if grid.is_lowest(*place) else "", ylabel="")
+    for name in "xy":
+        _finish_axis(plot, grid, all_axes, painter, name)
+    if y_label := plot["y_label"] or ("" if plot["kind"] == "box" else heading(plot["y"])):
+        label_y = figure.axes[0].set_ylabel if grid.down == 1 else figure.supylabel
+        label_y(fill(y_label, int(10 * max(panel_height * grid.down, 2))))
+    if plot["title"]:
         figure.suptitle(fill(plot["title"], int(8 * width), break_on_hyphens=False), x=0.01, ha="left", weight="bold")
-    if len(entries) == 1 or hue == panel:
-        entries = {}
-    if kind == "line" and any(part.duplicated([plot["x"], hue]).any() for _, part in parts):
-        entries["middle half of the runs"] = Patch(color="#888888", alpha=0.25)
-    if entries:
-        title = "" if hue == "solver" or len(entries) == 1 else (plot.get("names") or {}).get(hue, heading(hue))
-        _add_legend(figure, entries, title)
+    painter.explain(figure)
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)  # or it would be laid out again for each file
+    if isinstance(painter, HeatMaps):
+        for place, axes in all_axes.items():
+            painter.write_values(axes, grid.panels[place].rows)
     return figure
 
 
-def _words(plot: dict[str, Any], value: Any) -> str:
-    return str((plot.get("names") or {}).get(show(value), show(value)))
-
-
-def _looks(levels: list[Any], solvers: list[str]) -> dict[Any, _Look]:
-    """A built-in solver keeps its colour from figure to figure, unless that would give two curves the same one."""
-    colours: dict[Any, str] = {}
-    for index, solver in enumerate(solvers):
-        own = _COLOURS[index % len(_COLOURS)]
-        if solver in levels and solver in SOLVERS and own not in colours.values():
-            colours[solver] = own
-    for level in levels:
-        colours.setdefault(level, min(_FAR_APART_FIRST, key=list(colours.values()).count))
-    order = solvers or levels
-    return {level: _Look(colours[level], _MARKERS[order.index(level) % len(_MARKERS)]) for level in levels}
-
-
-def _add_legend(figure: Figure, entries: dict[str, Any], title: str) -> None:
-    """Under the panels, in as many columns as fit. The figure grows to hold it."""
-    style: dict[str, Any] = {"loc": "outside lower center", "frameon": False, "title": title, "columnspacing": 1}
-    for columns in range(min(len(entries), 7), 0, -1):
-        legend = figure.legend(list(entries.values()), list(entries), ncols=columns, **style)
-        extent = legend.get_window_extent()
-        if columns == 1 or extent.width < 0.98 * figure.bbox.width:
-            break
-        legend.remove()
-    figure.set_figheight(figure.get_figheight() + extent.height / figure.dpi)
-
-
-def _tick(value: float, _: Any = None) -> str:
-    return f"{value:,.0f}" if 1000 <= value < 1e6 else re.sub(r"e\+?(-?)0*", r"e\1", f"{value:g}")
-
-
-def _mark_log_axis(axis: Any, crowded: bool) -> None:
-    """Plain numbers, and enough of them to read a value from, however short the axis."""
-    axis.set_major_formatter(_tick)
-    axis.set_minor_formatter(mpl.ticker.NullFormatter())
-    if isinstance(axis.get_major_locator(), mpl.ticker.FixedLocator):
-        return
-    low, high = sorted(axis.get_view_interval())
-    if high < 4 * low:
-        axis.set_major_locator(mpl.ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
-    elif high < 200 * low:
-        axis.set_major_locator(mpl.ticker.LogLocator(subs=(1, 3) if crowded else (1, 2, 5)))
-
-
-def _has_room_for_ticks(values: pd.Series) -> bool:
-    """Whether each of these values can be marked on a logarithmic axis."""
-    gaps = np.diff(np.log(np.unique(values)))
-    return gaps.size == 0 or gaps.min() > gaps.sum() / 9
-
-
-def _draw_panel(plot: dict[str, Any], rows: pd.DataFrame, looks: dict[Any, _Look], axes: Any) -> dict[str, Any]:
-    """Draw one panel, and return its entries for the legend."""
-    kind, x, y, hue = plot["kind"], plot["x"], plot["y"], plot["hue"]
-    if kind == "heatmap":
-        grid = rows.pivot_table(hue, y, x, "median").sort_index(ascending=False)
-        bar = {"label": (plot.get("names") or {}).get(hue, heading(hue)), "format": mpl.ticker.FuncFormatter(_tick)}
-        norm = LogNorm() if hue in _LOGARITHMS else None
-        sns.heatmap(grid, cmap="viridis", norm=norm, annot=grid.size <= 60, fmt=".3g", cbar_kws=bar, ax=axes)
-        axes.tick_params("y", labelrotation=0)
-        return {}
-    entries = {}
-    for level, part in rows.groupby(hue, sort=False):
-        colour, marker = looks[level]
-        common = {"data": part, "x": x, "y": y, "color": colour, "ax": axes}
-        if kind == "scatter":
-            sns.scatterplot(**common, marker=marker, s=60, alpha=0.85)
-        elif kind == "paths":
-            sns.lineplot(**common, sort=False, estimator=None, units=plot["unit"], lw=1.5)
+def _wrap(title: str, letters: int) -> str:
+    """On lines of so many letters, broken after commas where that is enough."""
+    lines: list[str] = []
+    for part in re.split(r"(?<=,) ", title):
+        if lines and len(lines[-1]) + len(part) < letters:
+            lines[-1] += f" {part}"
         else:
-            spacing = 1 + part[x].nunique() // 12
-            sns.lineplot(**common, estimator="median", errorbar=("pi", 50), marker=marker, markevery=spacing, ms=7)
-        entries[_words(plot, level)] = axes.collections[-1] if kind == "scatter" else axes.lines[-1]
-    if kind == "line" and "x" in plot["log"] and _has_room_for_ticks(rows[x]):
-        axes.set_xticks(np.unique(rows[x]))
-    if kind == "line" and rows[y].min() < 0 < rows[y].max():
-        axes.axhline(0, color="black", lw=0.8)
-    if not pd.api.types.is_numeric_dtype(rows[x]):
-        axes.tick_params("x", labelrotation=60)
-    return entries
+            lines += wrap(part, letters)
+    return "\n".join(lines)
+
+
+def _panel_height(plot: StoredPlot, grid: Grid, painter: HeatMaps | Marks) -> float:
+    usual = 2.3 if grid.down > 1 else 3.4 if grid.across < 3 else 2.7
+    if painter.y.levels is None:
+        return usual
+    for_levels = 0.6 + 0.3 * len(painter.y.levels)
+    if plot["kind"] != "heatmap":
+        return for_levels
+    return max(usual, for_levels) if isinstance(painter.y.levels[0], str) else usual
+
+
+def _finish_axis(plot: StoredPlot, grid: Grid, all_axes: dict[Any, Any], painter: HeatMaps | Marks, name: str) -> None:
+    """Set the range and the ticks of x or y in each panel. Where panels share them, only the outer ones are marked."""
+    scale, kind = getattr(painter, name), plot["kind"]
+    is_setting = kind == "line" and name == "x"
+    stacked = grid.across == 1 and (grid.down == 2 or (kind == "line" and not scale.log))
+    always = name == "x" and (kind == "paths" or stacked) and not plot["swept"]
+    shared = scale.levels is not None or ((always or plot["swept"]) and share(list(all_axes.values()), name, always))
+    every_setting = pd.concat([panel.rows[plot["x"]] for panel in grid.panels.values()])
+    for place, axes in all_axes.items():
+        axis = getattr(axes, f"{name}axis")
+        settings = None if not is_setting else every_setting if shared else grid.panels[place].rows[plot["x"]]
+        if scale.levels is not None:
+            inches = _WIDTHS[grid.across] / grid.across - 0.7 if name == "x" else _panel_height(plot, grid, painter)
+            mark_levels(axis, plot, scale.levels, inches)
+            top_down = name == "y" and (kind != "heatmap" or isinstance(scale.levels[0], str))
+            getattr(axes, f"set_{name}lim")(sorted((-0.5, len(scale.levels) - 0.5), reverse=top_down))
+        elif scale.log:
+            mark_log_axis(axis, name == "x" and grid.across > 1, settings)
+        elif settings is not None and settings.nunique() == 1:
+            axis.set_ticks(settings[:1])
+        elif settings is not None and (settings % 1 == 0).all():
+            axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10], integer=True))
+        is_outer = grid.is_lowest(*place) if name == "x" else grid.is_leftmost(*place)
+        if shared and not is_outer and (plot["swept"] or scale.levels is not None):
+            axis.set_tick_params(label1On=False)

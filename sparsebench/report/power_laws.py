@@ -23,9 +23,9 @@ def draw_power_laws(plot: dict[str, Any], rows: pd.DataFrame) -> Figure:
     x, y = plot["x"], plot["y"]
     with sns.axes_style("ticks"), mpl.rc_context(_STYLE):
         figure = Figure((6.6, 4.8), layout="constrained")
-        axes = figure.add_subplot(xscale="log", yscale="log", xlabel=plot["x_label"] or heading(x))
-        axes.set(ylabel=plot["y_label"] or heading(y))
-        axes.set_title(plot["title"], loc="left", weight="bold", fontsize=14)
+        axes = figure.add_subplot(xscale="log", yscale="log", xlabel=_text(plot["x_label"] or heading(x)))
+        axes.set(ylabel=_text(plot["y_label"] or heading(y)))
+        axes.set_title(_text(plot["title"]), loc="left", weight="bold", fontsize=14)
         curves = [(Guide(*guide), rows[rows[plot["hue"]] == guide[0]]) for guide in plot["guides"]]
         labels = [_draw_curve(axes, part, x, y, guide, place) for place, (guide, part) in enumerate(curves)]
         if rows[y].max() < 1e4:
@@ -36,10 +36,16 @@ def draw_power_laws(plot: dict[str, Any], rows: pd.DataFrame) -> Figure:
         axes.margins(0.04, 0.16)
         sns.despine(ax=axes)
         figure.draw_without_rendering()  # a slope on the page is known only once the axes are laid out
+        figure.set_layout_engine(None)
         for text, line in labels:
             run, rise = np.diff(axes.transData.transform(line), axis=0)[0]
             text.set_rotation(np.degrees(np.arctan2(rise, run)))
     return figure
+
+
+def _text(label: str) -> str:
+    """The exponents and the theory are typeset as mathematics, and a label must not be."""
+    return label.replace("$", r"\$")
 
 
 def _draw_curve(axes: Any, rows: pd.DataFrame, x: str, y: str, guide: Guide, place: int) -> tuple[Any, Array]:
@@ -52,7 +58,7 @@ def _draw_curve(axes: Any, rows: pd.DataFrame, x: str, y: str, guide: Guide, pla
     axes.plot(rows[x], rows[y], "o", ms=5, color=colour, alpha=0.6, mew=0)
 
     fit = fit_exponent(rows, x, y)
-    measured = f"{guide.name}: ${_SYMBOLS.get(x, 'x')}^{{{fit.exponent:.2f}}}$ ({fit.low:.2f} to {fit.high:.2f})"
+    measured = f"{_text(guide.name)}: ${_SYMBOLS.get(x, 'x')}^{{{fit.exponent:.2f}}}$ ({fit.low:.2f} to {fit.high:.2f})"
     # The text runs along whichever of the curve and its guide is outermost, so it crosses neither.
     line = (np.maximum if side > 0 else np.minimum)(theory, medians.to_numpy()[[0, -1]])
     text = axes.annotate(
