@@ -93,6 +93,12 @@ def test_an_error_of_zero_counts_towards_the_median_on_a_logarithmic_axis():
     assert only_figure(LINE | {"log": "y"}, rows).axes[0].lines[0].get_ydata() == [1]
 
 
+def test_a_single_value_has_room_on_a_logarithmic_axis():
+    for panel in only_figure(LINE | {"log": "xy", "panel": ["design"]}, ROWS.assign(n=100, error=0.3)).axes:
+        for (low, high), value in [(panel.get_xlim(), 100), (panel.get_ylim(), 0.3)]:
+            assert low < 0.9 * value < 1.1 * value < high
+
+
 def test_a_finished_seed_keeps_its_last_point():
     points = [(0, 1, 1.0, 4.0), (0, 2, 2.0, 1.0), (1, 4, 8.0, 3.0), (1, 1, 3.0, 8.0), (1, 2, 4.0, 5.0)]
     curve = by_budget(pd.DataFrame(points, columns=["seed", "budget", "x", "y"]), "x", "y", "median")

@@ -20,7 +20,7 @@ from sparsebench.report.marks import Marks
 from sparsebench.report.panels import Grid, arrange, split
 from sparsebench.report.plots import StoredPlot, chosen_rows, complete, drawable_rows, words
 from sparsebench.report.power_laws import draw_power_laws
-from sparsebench.report.scales import choose_scale, mark_levels, mark_log_axis, share
+from sparsebench.report.scales import choose_scale, mark_levels, mark_log_axis, open_up, share
 from sparsebench.report.tables import heading
 
 MOST_FIGURES = 10  # for one plot
@@ -130,6 +130,8 @@ def _figure(plot: StoredPlot, grid: Grid, painter: HeatMaps | Marks) -> Figure:
         label_y(fill(y_label, int(10 * max(panel_height * grid.down, 2))))
     if plot["title"]:
         figure.suptitle(fill(plot["title"], int(8 * width), break_on_hyphens=False), x=0.01, ha="left", weight="bold")
+    if plot["swept"]:
+        _make_room_for_levels(figure, all_axes[max(all_axes)], painter)
     painter.explain(figure)
     ConstrainedLayoutEngine().execute(figure)
     figure.set_layout_engine(None)  # or it would be laid out again for each file
@@ -137,6 +139,16 @@ def _figure(plot: StoredPlot, grid: Grid, painter: HeatMaps | Marks) -> Figure:
         for place, axes in all_axes.items():
             painter.write_values(axes, grid.panels[place].rows)
     return figure
+
+
+def _make_room_for_levels(figure: Figure, lowest: Any, painter: HeatMaps | Marks) -> None:
+    """Long names on an axis enlarge the figure, so that they do not squeeze the panels."""
+    if painter.x.levels is not None:
+        height = max(label.get_window_extent().height for label in lowest.get_xticklabels())
+        figure.set_figheight(figure.get_figheight() + max(height / figure.dpi - 0.3, 0))
+    if painter.y.levels is not None:
+        width = max(label.get_window_extent().width for label in figure.axes[0].get_yticklabels())
+        figure.set_figwidth(figure.get_figwidth() + max(width / figure.dpi - 1, 0))
 
 
 def _wrap(title: str, letters: int) -> str:
@@ -163,6 +175,9 @@ def _panel_height(plot: StoredPlot, grid: Grid, painter: HeatMaps | Marks) -> fl
 def _finish_axis(plot: StoredPlot, grid: Grid, all_axes: dict[Any, Any], painter: HeatMaps | Marks, name: str) -> None:
     """Set the range and the ticks of x or y in each panel. Where panels share them, only the outer ones are marked."""
     scale, kind = getattr(painter, name), plot["kind"]
+    if scale.log:
+        for axes in all_axes.values():
+            open_up(axes, name)
     is_setting = kind == "line" and name == "x"
     stacked = grid.across == 1 and (grid.down == 2 or (kind == "line" and not scale.log))
     always = name == "x" and (kind == "paths" or stacked) and not plot["swept"]

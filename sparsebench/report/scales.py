@@ -78,6 +78,13 @@ def _has_room_for_ticks(values: pd.Series) -> bool:
     return bool(gaps.size == 0 or gaps.min() > gaps.sum() / 9)
 
 
+def open_up(panel: Any, name: str) -> None:
+    """Widen a logarithmic axis around a single value, whose range Matplotlib can leave as wide as a rounding error."""
+    low, high = getattr(panel, f"get_{name}lim")()
+    if np.isclose(low, high, rtol=1e-9, atol=0):
+        getattr(panel, f"set_{name}lim")(low / 2, 2 * high)
+
+
 def share(panels: list[Any], name: str, always: bool = False) -> bool:
     """Give the panels one range on this axis, unless that would flatten one of them. Returns whether they have it."""
     axes = [getattr(panel, f"{name}axis") for panel in panels]
