@@ -152,3 +152,8 @@ def test_the_features_of_a_wrapped_solver_are_written():
     features = selected_features(table, solvers, Dataset(10 * X, y, list(range(30)), [])).sort_values("feature")
     assert list(features["feature"]) == list(PROBLEM.support)
     np.testing.assert_allclose(features["coefficient"], PROBLEM.coef[PROBLEM.support] / 10, rtol=0.2)
+
+
+def test_a_wrapped_fit_that_selects_nothing_is_scored_and_the_mean_is_not():
+    rows = rows_on(PROBLEM, [make_pipeline(StandardScaler(), Lasso(100)), "mean"])
+    np.testing.assert_array_equal(rows["n_nonzero"], [0, np.nan])

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.dummy import DummyRegressor
 from sklearn.pipeline import Pipeline
 
 from sparsebench.common import Array, Matrix
@@ -34,6 +35,8 @@ def iterations_of(model: Any) -> int | None:
 
 def coefficients_of(model: Any, X: Matrix) -> Array | None:
     """The w for which `model.predict(X)` is `X @ w` plus a constant, or None if the model is not linear in X."""
+    if isinstance(model, DummyRegressor):
+        return None  # the baseline that uses no features is not to be ranked as the sparsest fit
     own = finite(model.coef_, "coefficients") if np.size(getattr(model, "coef_", [])) == X.shape[1] else None
     if own is not None and type(model).__module__.startswith("sparsebench."):
         return own  # ours are in X's units, though some clip their predictions
