@@ -15,7 +15,8 @@ from sklearn.preprocessing import StandardScaler
 
 from sparsebench import SOLVERS, compare, make_problem, time_to_target
 from sparsebench.harness import isolation, metrics
-from sparsebench.harness.solvers import Solver, resolve_solvers
+from sparsebench.harness.solvers import Solver
+from sparsebench.harness.spelling import resolve_solvers
 
 PROBLEM = make_problem(60, 40, 3)
 SMALL = ("-n", 60, "-d", 40, "-k", 3, "--seeds", 1)

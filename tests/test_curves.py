@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sparsebench import HadamardGD, make_problem, time_to_target
 from sparsebench.harness.curves import measure_curve, measure_to_target
-from sparsebench.harness.solvers import resolve_solvers
+from sparsebench.harness.spelling import resolve_solvers
 from sparsebench.harness.tasks import problem_task
 
 PROBLEM = make_problem(60, 20, 1, noise=0.3)

@@ -9,10 +9,8 @@ import pytest
 
 import sparsebench
 from sparsebench.gate.judge import THRESHOLDS, read_thresholds
-from sparsebench.harness.store import finished_cells
 from sparsebench.studies import all_studies
-from sparsebench.studies.runner import Options, run_study
-from sparsebench.studies.sweep import read_sweep
+from sparsebench.studies.files import read_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,16 +38,16 @@ def test_examples_run_and_links_resolve(page, tmp_path):
 def test_the_example_solver_and_study_work(tmp_path):
     names, problem = run_page(ROOT / "docs/contributing.md", tmp_path), sparsebench.make_problem(300, 20, 3, noise=0.1)
     assert names["ThresholdDescent"]().fit(problem.X, problem.y).score(problem.X, problem.y) > 0.99
-    with finished_cells(tmp_path) as finished:
-        assert run_study("noise", names["STUDY"], tmp_path, finished, Options()).claims["verdict"].tolist() == ["holds"]
+    study = run_page(ROOT / "docs/study-files.md", tmp_path)["STUDY"]
+    assert sparsebench.run_study(study, table="claims")["verdict"].tolist() == ["holds"]
 
 
 def test_the_example_files_are_valid(tmp_path):
-    page = ROOT / "docs/your-work.md"
-    (tmp_path / "my_solver.py").write_text(blocks(page, "python")[0])
-    (tmp_path / "study.toml").write_text(blocks(page, "toml")[0])
+    (tmp_path / "my_solver.py").write_text(blocks(ROOT / "docs/your-work.md", "python")[0])
+    (tmp_path / "study.toml").write_text("\n".join(blocks(ROOT / "docs/study-files.md", "toml")))
     (tmp_path / "data.csv").write_text("a,yield\n" + "1.5,2\n" * 6)
-    assert len(read_sweep(tmp_path / "study.toml").cells(False)) == 3 * (12 + 5)
+    fits = [cell for cell in read_study(tmp_path / "study.toml").cells(False) if not cell.table]
+    assert len(fits) == 3 * (12 + 5) * (3 + 3)
     (tmp_path / "pyproject.toml").write_text(blocks(ROOT / "docs/asv.md", "toml")[0])
     assert read_thresholds(tmp_path / "pyproject.toml") == THRESHOLDS
 
@@ -62,5 +60,5 @@ def test_imports_go_down_the_layers():
     layers = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/contributing.md").read_text("utf-8"), re.MULTILINE)
     assert len(layers) == 9
     for depth, layer in enumerate(layers):
-        for path in (ROOT / "sparsebench" / layer).glob("*.py"):
+        for path in (ROOT / "sparsebench" / layer).rglob("*.py"):
             assert not set(re.findall(r"from sparsebench\.(\w+)", path.read_text("utf-8"))) & set(layers[:depth]), path

@@ -20,9 +20,9 @@ from sparsebench.harness.cells import cell, run_cells
 from sparsebench.harness.solvers import Solver
 from sparsebench.harness.store import finished_cells, read_table
 from sparsebench.harness.tasks import problem_task
-from sparsebench.studies.runner import Options, run_study
+from sparsebench.studies.files import read_study
+from sparsebench.studies.runner import Options, measure_study
 from sparsebench.studies.study import Study
-from sparsebench.studies.sweep import read_sweep
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 
@@ -94,7 +94,7 @@ def write_study(*solvers, seeds=1):
 
 def measure(study=None, **options):
     with finished_cells(Path("out")) as finished:
-        return run_study("s", study or read_sweep(Path("s.toml")), Path("out"), finished, Options(**options)).rows
+        return measure_study("s", study or read_study(Path("s.toml")), Path("out"), finished, Options(**options)).rows
 
 
 def stuck_processes():
@@ -185,7 +185,7 @@ def test_a_cell_that_keeps_dying_is_reported_and_the_others_are_kept(folder):
     with pytest.raises(ChildProcessError, match="1 of 2 cells"):
         measure(Study("", lambda full: cells), jobs=2)
     with finished_cells(folder / "out") as finished:
-        assert [finished.get(work.key(1)) for work in cells] == [None, [{"value": 1}]]
+        assert (finished.get(cells[0].key(1)), finished.get(cells[1].key(1))[0]["value"]) == (None, 1)
 
 
 EDITED = """
@@ -219,11 +219,11 @@ def test_a_module_imported_in_fit_is_part_of_the_code(edited):
     assert measure()["n_iter"].tolist() == [11]
     edit("late", 2)
     rows = measure()
-    assert (rows["n_iter"].tolist(), sources.IMPORTED_LATE in rows) == ([12], False)
+    assert (rows["n_iter"].tolist(), sources.USER_CODE in rows) == ([12], False)
 
 
 def test_code_edited_during_a_run_is_refused(edited):
-    study = read_sweep(Path("s.toml"))
+    study = read_study(Path("s.toml"))
     isolation.SolverProcess.stop()  # as after a crash
     edit("early", 2)
     with pytest.raises(ValueError, match=r"other code.*: early\."):

@@ -85,5 +85,5 @@ def test_the_harness_limits_us_with_no_library_to_ask(eight_cores, monkeypatch, 
     show_only(monkeypatch, "none")
     table = compare(np.eye(10), np.arange(10.0), [ThreadCounter()], cv=2, threads=limit)
     assert table.loc[0, "n_iter"] == limit
-    assert dict(run_cells({"key": cell(count_threads)}, limit)) == {"key": [{"threads": limit}]}
+    assert dict(run_cells({"key": cell(count_threads)}, limit))["key"][0]["threads"] == limit
     assert threads.thread_count(LARGE) == 8

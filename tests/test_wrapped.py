@@ -18,7 +18,7 @@ from sparsebench import make_problem
 from sparsebench.harness.coefficients import coefficients_of, iterations_of
 from sparsebench.harness.measure import measure
 from sparsebench.harness.selected import selected_features
-from sparsebench.harness.solvers import resolve_solvers
+from sparsebench.harness.spelling import resolve_solvers
 from sparsebench.harness.summary import summarise
 from sparsebench.harness.tasks import problem_task
 from sparsebench.problems.files import Dataset

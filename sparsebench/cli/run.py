@@ -26,7 +26,8 @@ class Size(StrEnum):
 
 def run(
     studies: Annotated[
-        list[str] | None, typer.Argument(help="Study names, TOML files, or 'all'. Default: comparison and scaling.")
+        list[str] | None,
+        typer.Argument(help="Study names, .toml or .py files, or 'all'. Default: comparison and scaling."),
     ] = None,
     size: Annotated[Size, typer.Option(help="'full' uses the sizes of the papers.")] = Size.quick,
     out: Annotated[Path, typer.Option(help="The results folder. Cells that finished there are reused.")] = LATEST,
@@ -40,7 +41,7 @@ def run(
     from sparsebench.harness.store import finished_cells, read_manifest
     from sparsebench.report.page import write_report
     from sparsebench.studies import select_studies
-    from sparsebench.studies.runner import Options, run_study
+    from sparsebench.studies.runner import Options, measure_study
 
     chosen, options = select_studies(studies or []), Options(size.value, threads, jobs, scheduler, fresh)
     status = 0
@@ -48,14 +49,16 @@ def run(
         for name, study in chosen.items():
             try:
                 with progress(name) as update:
-                    outcome = run_study(name, study, out, finished, options, update)
+                    outcome = measure_study(name, study, out, finished, options, update)
             except ChildProcessError as error:
                 typer.echo(f"Error: {error}", err=True)
                 status = 2
                 continue
             _print_outcome(name, study, outcome, tables)
+            for fault in outcome.faults:
+                typer.echo(f"Error: {name}: {fault}", err=True)
             # A study that lacks its optional package says so, and is no fault of a run of them all.
-            if outcome.exit_status != 2 or "all" not in (studies or []):
+            if not (outcome.skipped and "all" in (studies or [])):
                 status = max(status, outcome.exit_status)
         if read_manifest(out):
             typer.echo(f"Report: {write_report(out)}")

@@ -12,7 +12,8 @@ from jinja2 import Environment, PackageLoader
 
 from sparsebench.gate.distribution import pack_wheel, public_address, wheel_name
 from sparsebench.gate.repository import Repository
-from sparsebench.harness.solvers import Solver, resolve_solvers
+from sparsebench.harness.solvers import Solver
+from sparsebench.harness.spelling import resolve_solvers
 
 _TEMPLATES = Environment(loader=PackageLoader(__package__), keep_trailing_newline=True)
 _PINNED = ("numpy", "psutil", "scikit-learn", "scipy")  # all that `sparsebench.tracking` imports

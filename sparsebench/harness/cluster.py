@@ -64,7 +64,7 @@ def _rows(future: Any) -> Any:
         raise ValueError(f"The Dask workers need this sparsebench and its libraries: {error}") from error
 
 
-def run_on_dask(jobs: dict[str, bytes], threads: int, address: str) -> Iterator[tuple[str, Any]]:
+def run_on_dask(jobs: dict[Any, bytes], threads: int, address: str) -> Iterator[tuple[Any, Any]]:
     """Yield each key with its job's rows as they come, or with None if it killed the workers that ran it."""
     with closing(Client(address, timeout=10)) as client:
         _await_worker(client, address)

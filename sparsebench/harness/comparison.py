@@ -15,7 +15,8 @@ from sparsebench.harness.finding import caption, finding_on_one_problem
 from sparsebench.harness.isolation import isolating, measure_all
 from sparsebench.harness.measure import Row
 from sparsebench.harness.printing import prints_to_stderr
-from sparsebench.harness.solvers import Solver, default_solvers, resolve_solvers
+from sparsebench.harness.solvers import Solver, default_solvers
+from sparsebench.harness.spelling import resolve_solvers
 from sparsebench.harness.summary import summarise
 from sparsebench.harness.tasks import Task, fold_tasks, problem_task
 from sparsebench.harness.worker import Crashed

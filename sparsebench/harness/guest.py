@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Lock
 from typing import Any
@@ -11,13 +12,14 @@ from scipy import sparse
 
 from sparsebench.engines.threads import limit_threads, thread_pools
 from sparsebench.harness.measure import Row, measure
-from sparsebench.harness.solvers import Solver, resolve_solvers
-from sparsebench.harness.sources import ImportLog, Source, own_code
+from sparsebench.harness.solvers import Solver
+from sparsebench.harness.sources import IMPORTS, Source, own_code
+from sparsebench.harness.spelling import checked
 from sparsebench.harness.tasks import Task, problem_task
 from sparsebench.harness.worker import count_time
 from sparsebench.problems.generator import make_problem
 
-_imports = ImportLog()
+Measurement = Callable[[Solver, Task, int], Row]  # as `measure`, whose last argument is the most repeats
 _held: dict[str, Task] = {}  # sent once for all its solvers
 
 
@@ -44,36 +46,36 @@ class _FreeCompilation(event.Listener):
 
 def start() -> dict[str, str]:
     """Begin to watch imports and compilation, and say which sparsebench this is."""
-    sys.meta_path.insert(0, _imports)
+    sys.meta_path.insert(0, IMPORTS)
     event.register("numba:compiler_lock", _FreeCompilation())
     return own_code()
 
 
 def sources() -> dict[str, Source]:
     """The code that the solvers have imported."""
-    return _imports.sources()
+    return IMPORTS.sources()
 
 
 def _watch(source: Any) -> None:
     """A solver's own package counts as the user's code, even if it is installed."""
     if isinstance(source, str) and (package := source.strip().partition(":")[0].partition(".")[0]) not in sys.modules:
-        _imports.watched.add(package)
+        IMPORTS.watched.add(package)
 
 
-def resolve(spelling: str) -> Solver:
-    """The solver that "module:Class(name=value)" means, once it has been imported and constructed."""
-    _watch(spelling)
-    return resolve_solvers([spelling])[0]
+def check(solver: Solver) -> None:
+    """Import and construct the solver, or refuse it."""
+    _watch(solver.source)
+    checked(solver)
 
 
 def load(solver: Solver) -> None:
     """Import the solver. Whatever keeps a named one from being made is left for its row to say."""
     if solver.description:
         with suppress(Exception):
-            solver.make()
+            solver.make_example()
     else:
         _watch(solver.source)
-        solver.make()
+        solver.make_example()
 
 
 def hold(task: Task | None) -> None:
@@ -83,14 +85,14 @@ def hold(task: Task | None) -> None:
         _held["task"] = task
 
 
-def _measure(solver: Solver, task: Task, threads: int, repeats: int) -> Row:
+def _measure(solver: Solver, task: Task, threads: int, repeats: int, how: Measurement = measure) -> Row:
     with limit_threads(threads, thread_pools()):  # a library that loads later reads the limit from the environment
-        return measure(solver, task, repeats)
+        return how(solver, task, repeats)
 
 
-def measure_held(solver: Solver, threads: int, repeats: int) -> Row:
+def measure_held(solver: Solver, threads: int, repeats: int, how: Measurement) -> Row:
     """The solver's row on the task that is held."""
-    return _measure(solver, _held["task"], threads, repeats)
+    return _measure(solver, _held["task"], threads, repeats, how)
 
 
 def warm_up(solver: Solver, threads: int) -> float:

@@ -17,7 +17,8 @@ from sparsebench.estimators.hadamard import HadamardGD, estimate_w_max
 from sparsebench.harness.budgets import GROWING, Budgeted
 from sparsebench.harness.curves import MISSED, Hit, first_hit
 from sparsebench.harness.measure import Trial
-from sparsebench.harness.solvers import Solver, resolve_solvers
+from sparsebench.harness.solvers import Solver
+from sparsebench.harness.spelling import resolve_solvers
 from sparsebench.harness.tasks import problem_task
 from sparsebench.problems.generator import Problem
 

@@ -3,6 +3,7 @@
 import atexit
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, ClassVar
 
 from scipy import sparse
@@ -11,8 +12,9 @@ from sparsebench.engines.threads import current_limit
 from sparsebench.harness import guest
 from sparsebench.harness.head_start import module_folders, solvers_worker
 from sparsebench.harness.measure import Row, describe, label, measure
-from sparsebench.harness.solvers import Solver, resolve_solvers, split_solvers
-from sparsebench.harness.sources import IMPORTED_LATE, Source, check_same, own_code
+from sparsebench.harness.solvers import Solver
+from sparsebench.harness.sources import USER_CODE, Source, check_same, own_code
+from sparsebench.harness.spelling import checked, resolve_solvers
 from sparsebench.harness.tasks import Task
 from sparsebench.harness.worker import Lost
 
@@ -116,7 +118,9 @@ class SolverProcess:
             self._load(solver, task, timeout)
             return 0.0
 
-    def measure(self, solver: Solver, task: Task, timeout: float | None, code: Mapping[str, str] | None) -> Row:
+    def measure(
+        self, solver: Solver, task: Task, timeout: float | None, code: Mapping[str, str] | None, how: guest.Measurement
+    ) -> Row:
         """The solver's row, as in `measure_all`."""
         try:
             if fault := self._load(solver, task, timeout):
@@ -124,10 +128,10 @@ class SolverProcess:
                     raise ValueError(f"A worker cannot load the solver {solver.name}: {fault}")
                 return label(solver, task, f"failed: {fault}")
             compiling = self._warm_up(solver, task, timeout) if timeout else 0.0
-            row: Row = self.call(guest.measure_held, solver, self._threads, 1 if timeout else 3, timeout=timeout)
+            row: Row = self.call(guest.measure_held, solver, self._threads, 1 if timeout else 3, how, timeout=timeout)
             if "compile_seconds" in row:
                 row["compile_seconds"] += compiling
-            return row if code is None else row | self._check_code(code)
+            return row if code is None or solver.description else row | self._check_code(code)
         except Lost as error:
             return label(solver, task, str(error))
 
@@ -135,8 +139,7 @@ class SolverProcess:
         sources = self.sources()
         known = {name: source.digest for name, source in sources.items() if name in code}
         check_same({name: code[name] for name in known}, known)
-        late = {source.path: source.digest for name, source in sources.items() if source.path and name not in code}
-        return {IMPORTED_LATE: late} if late else {}
+        return {USER_CODE: sources}
 
 
 atexit.register(SolverProcess.stop)
@@ -153,21 +156,20 @@ def isolating(takes: Callable[[Solver], bool] | None) -> Iterator[None]:
         SolverProcess.stop()
 
 
+def checked_apart(solver: Solver, timeout: float | None, folder: str | None = None) -> Solver:
+    """As `checked`, with a user's modules imported in the solvers' process, and never in this one."""
+    if solver.description:
+        return checked(solver)
+    try:
+        SolverProcess.shared(folder).call(guest.check, solver, timeout=_allowance(timeout))
+    except Lost as error:
+        return _Unusable(solver.name, solver.source, str(error))
+    return solver
+
+
 def resolve_apart(given: Any, timeout: float | None, folder: str | None = None) -> list[Solver]:
-    """`resolve_solvers`, with a user's modules imported in the solvers' process, and never in this one."""
-
-    def resolve(entry: Any) -> Any:
-        if not (isinstance(entry, str) and ":" in entry):
-            return entry
-        try:
-            return SolverProcess.shared(folder).call(guest.resolve, entry, timeout=_allowance(timeout))
-        except Lost as error:
-            return _Unusable(entry.partition(":")[2], entry, str(error))
-
-    if isinstance(given, Mapping):
-        return resolve_solvers({name: resolve(entry) for name, entry in given.items()})
-    entries = split_solvers(given) if isinstance(given, str) else given
-    return resolve_solvers(list(map(resolve, entries)) if isinstance(entries, list) else entries)
+    """`resolve_solvers`, with each one `checked_apart`."""
+    return resolve_solvers(given, partial(checked_apart, timeout=timeout, folder=folder))
 
 
 def code_of(solvers: Sequence[Solver], timeout: float | None, folder: str) -> dict[str, str]:
@@ -186,6 +188,7 @@ def measure_all(
     timeout: float | None = None,
     folder: str | None = None,
     code: Mapping[str, str] | None = None,
+    how: guest.Measurement = measure,
 ) -> list[Row]:
     """A row for each solver. One that runs apart, and crashes or passes the `timeout`, gets that as its status.
 
@@ -197,11 +200,17 @@ def measure_all(
     def row(solver: Solver) -> Row:
         if isinstance(solver, _Unusable):
             return label(solver, task, solver.description)
+        try:
+            solver = task.tell(solver)
+        except LookupError as error:
+            return label(solver, task, f"skipped: {error}")
+        except (ArithmeticError, ValueError, TypeError) as error:
+            return label(solver, task, f"failed: {describe(error)}")
         if timeout or (takes and takes(solver)):
-            return process.measure(solver, task, timeout, code)
-        return measure(solver, task)
+            return process.measure(solver, task, timeout, code, how)
+        return how(solver, task, 3)
 
     try:
-        return list(map(row, solvers))
+        return [row(solver) | ({"oracle": 1} if solver.told_truth else {}) for solver in solvers]
     finally:
         process.release_task()

@@ -1,17 +1,20 @@
 """The named solvers. One line here puts a solver in `compare`, the contract tests and asv."""
 
-import ast
-import sys
-from collections.abc import Iterable, Mapping
+import inspect
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 
 from sparsebench.common import Array, Matrix, check_choice
-from sparsebench.harness.metrics import fixed_alpha
+from sparsebench.harness.formulas import OBSERVED, TRUTH, Formula
+from sparsebench.harness.metrics import alpha_max, fixed_alpha
+
+ORACLE = r"\boracle\b"  # in the name of every solver that is helped by the truth
+_OF_THE_GAP = {"alpha", "tol", "fit_intercept", "positive"}  # the arguments that timing to a duality gap fixes
+_ANY_PROBLEM = dict.fromkeys(OBSERVED + TRUTH, 1) | {"n_samples": 100, "n_features": 100, "n_nonzero": 10}
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,71 @@ class Solver:
         """Whether it is one of this package's estimators."""
         return isinstance(self.source, str) and self.source.startswith("sparsebench:")
 
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        """The arguments that depend on the problem."""
+        return {name: value for name, value in self.parameters.items() if isinstance(value, Formula)}
+
+    @property
+    def told_truth(self) -> bool:
+        """Whether it is given anything that only the maker of a problem knows."""
+        return self.oracle or any(formula.names & set(TRUTH) for formula in self.formulas.values())
+
+    def with_arguments(self, arguments: Mapping[str, Any]) -> "Solver":
+        """The solver with these arguments too. A Lasso with an objective or `tol` of its own is not timed to a gap."""
+        solver = self
+        if self.fixed_alpha and _OF_THE_GAP & set(arguments):
+            solver = replace(
+                self, fixed_alpha=False, parameters={**self.parameters, "alpha": Formula("alpha_max / 10")}
+            )
+        return replace(solver, parameters={**solver.parameters, **arguments})
+
+    def given(self, known: Mapping[str, Any]) -> "Solver":
+        """The solver with its formulas worked out from these values."""
+        return self.with_arguments({name: formula.value(known) for name, formula in self.formulas.items()})
+
+    def given_data(self, X: Matrix, y: Array, **known: Any) -> "Solver":
+        """As `given`, with the values that the data shows."""
+        if not self.formulas:
+            return self
+        return self.given(known | {"n_samples": X.shape[0], "n_features": X.shape[1], "alpha_max": alpha_max(X, y)})
+
     def make(self, **overrides: Any) -> Any:
         """A new, unfitted estimator."""
-        if not isinstance(self.source, str):
-            return clone(self.source, safe=False)
-        module, _, name = self.source.partition(":")
-        return getattr(import_module(module), name)(**{**self.parameters, **overrides})
+        if self.formulas:
+            raise ValueError(f"{self.name} has arguments that depend on a problem, and was given none.")
+        arguments = {**self.parameters, **overrides}
+        if isinstance(self.source, str):
+            return self._maker()(**arguments)
+        model = clone(self.source, safe=False)
+        return model.set_params(**arguments) if arguments else model
 
     def make_for(self, X: Matrix, y: Array) -> Any:
         """As `make`, with the alpha that a fixed-alpha Lasso is given on this data."""
-        return self.make(alpha=fixed_alpha(X, y)) if self.fixed_alpha else self.make()
+        return self.make(alpha=fixed_alpha(X, y)) if self.fixed_alpha else self.given_data(X, y).make()
+
+    def make_example(self) -> Any:
+        """An estimator that shows whether it can be made. A wrong argument is refused with the nearest right one."""
+        try:
+            return self.given(_ANY_PROBLEM).make()
+        except (TypeError, ValueError):
+            for name in self.parameters:
+                check_choice("argument", name, self._argument_names())
+            raise
+
+    def _maker(self) -> Any:
+        module_name, _, name = self.source.partition(":")
+        module = import_module(module_name)
+        if not hasattr(module, name):
+            check_choice("class", name, [known for known in dir(module) if not known.startswith("_")])
+        return getattr(module, name)
+
+    def _argument_names(self) -> list[str]:
+        if not isinstance(self.source, str):
+            return list(self.source.get_params())
+        parameters = inspect.signature(self._maker()).parameters
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+        return list(self.parameters if takes_any else parameters)
 
 
 def _lasso(name: str, source: str, description: str, headline: bool = False, **parameters: Any) -> Solver:
@@ -141,60 +199,3 @@ def default_solvers(generated: bool) -> list[str]:
     """The rows of the default table. On data, the last two show when sparsity does not help."""
     names = [solver.name for solver in _NAMED if solver.headline and (generated or not solver.oracle)]
     return names if generated else [*names, "ridge-cv", "mean"]
-
-
-def resolve_solvers(solvers: Any) -> list[Solver]:
-    """Solvers from names, "module:Class(name=value)" strings, regressors, or a mapping of labels to these."""
-    if isinstance(solvers, str):
-        solvers = split_solvers(solvers)
-    elif not isinstance(solvers, Iterable) or hasattr(solvers, "fit"):
-        solvers = [solvers]
-    labelled = solvers.items() if isinstance(solvers, Mapping) else [(None, solver) for solver in solvers]
-    resolved: dict[str, Solver] = {}
-    for label, given in labelled:
-        solver = _resolve(given)
-        base = name = solver.name if label is None else str(label)
-        copies = 1
-        while name in resolved:
-            copies += 1
-            name = f"{base} ({copies})"
-        resolved[name] = replace(solver, name=name)
-    if not resolved:
-        raise ValueError("No solver was given.")
-    return list(resolved.values())
-
-
-def split_solvers(text: str) -> list[str]:
-    """At the commas that are outside brackets."""
-    parts: list[str] = []
-    for piece in text.split(","):
-        if parts and parts[-1].count("(") > parts[-1].count(")"):
-            parts[-1] += f",{piece}"
-        else:
-            parts.append(piece)
-    return [part.strip() for part in parts if part.strip()]
-
-
-def _resolve(given: Any) -> Solver:
-    if isinstance(given, Solver):
-        return given
-    if not isinstance(given, str):
-        if isinstance(given, type) or not (hasattr(given, "fit") and hasattr(given, "predict")):
-            raise ValueError(f"A solver is a name, or an instance with fit and predict. Got {given!r}.")
-        return Solver(type(given).__name__, given)
-    if ":" not in given:
-        check_choice("solver", given, SOLVERS)
-        return SOLVERS[given]
-    source, bracket, arguments = given.partition("(")
-    try:
-        call: Any = ast.parse(f"f({arguments if bracket else ')'}", mode="eval").body
-        if call.args:
-            raise ValueError("parameters must be given by name")
-        parameters = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
-        solver = Solver(given.partition(":")[2], source.strip(), parameters=parameters)
-        if str(Path.cwd()) not in sys.path:  # as `python -m` would
-            sys.path.append(str(Path.cwd()))
-        _resolve(solver.make())
-    except Exception as error:
-        raise ValueError(f"Cannot make the solver {given!r}: {type(error).__name__}: {error}") from error
-    return solver

@@ -1,10 +1,12 @@
 """Which code a process runs, so that no result is stored under the name of other code."""
 
+import ast
 import hashlib
 import site
 import sys
 import sysconfig
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
@@ -13,7 +15,7 @@ from typing import NamedTuple
 
 from sparsebench.harness.environment import library_versions
 
-IMPORTED_LATE = "imported_late"  # in a row, the digest by path of each file that was imported only during a fit
+USER_CODE = "user_code"  # in a row, the `Source` by module of the user's code when it was measured
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -28,6 +30,28 @@ def file_digest(path: str) -> str:
     """The SHA-256 of a file's content."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def code_digest(text: bytes) -> str:
+    """A digest of a module, less its `STUDY` and that one's `claims`: a new plot is no reason to measure again."""
+    if b"STUDY" in text:
+        tree = ast.parse(text)
+        declared = [
+            node for node in tree.body if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "STUDY"
+        ]
+        keywords = [keyword for node in declared for keyword in getattr(node.value, "keywords", [])]
+        judges = {ast.unparse(keyword.value) for keyword in keywords if keyword.arg == "claims"}
+        tree.body = [node for node in tree.body if node not in declared and getattr(node, "name", "") not in judges]
+        text = ast.dump(tree).encode()
+    return hashlib.sha256(text).hexdigest()
+
+
+def module_digest(path: str) -> str:
+    """The digest of a module's file as it is now; empty if it is gone or no longer parses."""
+    try:
+        return code_digest(Path(path).read_bytes()) if path.endswith(".py") else file_digest(path)
+    except (OSError, SyntaxError):
+        return ""
 
 
 @cache
@@ -57,6 +81,7 @@ class ImportLog:
 
     def __init__(self) -> None:
         self.watched: set[str] = set()
+        self.folders: list[str] = []  # of studies in Python, which workers must import too
         self._files: dict[str, Source] = {}
         self._libraries: list[str] = []
         folders = [*map(sysconfig.get_path, ("stdlib", "platstdlib")), *site.getsitepackages()]
@@ -83,6 +108,29 @@ class ImportLog:
         versions = {name: getattr(sys.modules.get(name), "__dict__", {}).get("__version__") for name in self._libraries}
         return {name: Source("", str(version)) for name, version in versions.items() if version} | self._files
 
+    @property
+    def active(self) -> bool:
+        """Whether it is noting imports."""
+        return self in sys.meta_path
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Note the imports of this block."""
+        sys.meta_path.insert(0, self)
+        try:
+            yield
+        finally:
+            sys.meta_path.remove(self)
+
+    def unload(self) -> None:
+        """Let the Python modules that it has noted be imported anew."""
+        for name in [name for name, source in self._files.items() if source.path.endswith(".py")]:
+            sys.modules.pop(name, None)
+            del self._files[name]
+
+
+IMPORTS = ImportLog()
+
 
 class _NotingLoader(SourceFileLoader):
     """Compiles the very text that it notes. Python's bytecode cache misses an edit that keeps the size and second."""
@@ -93,5 +141,5 @@ class _NotingLoader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         text = self.get_data(self.path)
-        self._files[fullname] = Source(self.path, hashlib.sha256(text).hexdigest())
+        self._files[fullname] = Source(self.path, code_digest(text))
         return self.source_to_code(text, self.path)

@@ -14,6 +14,7 @@ from sparsebench.harness.uncertainty import mean_standard_error, median_standard
 
 WITH_RATIOS = ("seconds", "n_iter", "squared_error", "test_mse", "support_f1", "n_nonzero")
 MEASURES = (*WITH_RATIOS, "relative_risk", "precision", "recall", "exact_support")
+SHARES = ("exact_support", "precision", "recall", "support_f1")
 RANKED = ("squared_error", "seconds", "test_mse")  # the least is the best
 TUNED_LASSOS = ("sklearn-lasso-cv", "lasso-cv", "glmnet-cv", "adelie-cv")
 _NAMED_RATIOS = {"sklearn-lasso": "lasso", "sklearn-lasso-cv": "lasso_cv"}

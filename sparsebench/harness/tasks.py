@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 
 from sparsebench.common import Array, Matrix
+from sparsebench.harness.solvers import Solver
 from sparsebench.problems.generator import Problem
 
 
@@ -25,11 +26,18 @@ class Task(NamedTuple):
     noise_floor: float = 0.0
     problem: Problem | None = None
 
+    def tell(self, solver: Solver) -> Solver:
+        """The solver with its formulas worked out. A LookupError says that one needs what is not known here."""
+        known = dict(self.labels)
+        if solver.formulas and self.problem:
+            known |= {name: getattr(self.problem, name) for name in ("n_nonzero", "noise", "noise_floor", "snr")}
+        return solver.given_data(self.X, self.y, **known)
+
 
 def problem_labels(problem: Problem) -> dict[str, Any]:
     """The columns that say which problem a row was measured on."""
     n, d = problem.X.shape
-    k = int(np.count_nonzero(problem.coef))
+    k = problem.n_nonzero
     return {"design": problem.design, "n_samples": n, "n_features": d, "true_nonzero": k, "seed": problem.seed}
 
 

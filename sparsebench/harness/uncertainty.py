@@ -31,6 +31,11 @@ def mean_standard_error(values: ArrayLike, independent: int | None = None) -> fl
     return float(sample.std(ddof=1) / np.sqrt(independent or sample.size)) if sample.size > 1 else np.nan
 
 
+def half_interval(standard_error: float, freedom: float) -> float:
+    """Half the width of Student's 95% interval. NaN with no degree of freedom."""
+    return float(stdtrit(freedom, 1 - LEVEL / 2) * standard_error)
+
+
 def is_larger_in_pairs(values: ArrayLike, reference: ArrayLike, independent: int | None = None) -> bool:
     """Whether a paired t-test finds `values` above `reference`, in their differences or in their ratios.
 
@@ -58,5 +63,5 @@ def _log(values: ArrayLike) -> np.ndarray:
 
 
 def _is_positive(difference: float, standard_error: float, freedom: int) -> bool:
-    margin = stdtrit(freedom, 1 - LEVEL / 2) * standard_error if freedom else 0.0
+    margin = half_interval(standard_error, freedom) if freedom else 0.0
     return bool(difference > max(margin, _RESOLUTION))

@@ -5,8 +5,8 @@ from pathlib import Path
 from pkgutil import iter_modules
 
 from sparsebench.common import check_choice
+from sparsebench.studies.files import SUFFIXES, read_study
 from sparsebench.studies.study import Study
-from sparsebench.studies.sweep import read_sweep
 
 DEFAULT = ("comparison", "scaling")
 
@@ -19,15 +19,15 @@ def all_studies() -> dict[str, Study]:
 
 
 def select_studies(names: list[str]) -> dict[str, Study]:
-    """The studies with these names, or in these TOML files. "all" is every one; no name means the default ones."""
+    """The studies with these names, or in these files. "all" is every one; no name means the default ones."""
     studies = all_studies()
     chosen: dict[str, Study] = {}
     for name in names or DEFAULT:
-        if name.lower().endswith(".toml"):
+        if name.lower().endswith(SUFFIXES):
             stem = Path(name).stem
             if stem in (*studies, *chosen, "claims"):
                 raise ValueError(f"Rename {name}: the results of {stem!r} would overwrite each other.")
-            chosen[stem] = read_sweep(Path(name))
+            chosen[stem] = read_study(Path(name))
             continue
         check_choice("study", name, [*studies, "all"])
         chosen |= studies if name == "all" else {name: studies[name]}

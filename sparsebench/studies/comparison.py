@@ -3,17 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from sparsebench.harness.cells import Cell, cell
-from sparsebench.harness.isolation import measure_all
-from sparsebench.harness.measure import Row
-from sparsebench.harness.solvers import default_solvers, resolve_solvers
+from sparsebench.harness.cells import Cell
 from sparsebench.harness.summary import summarise
-from sparsebench.harness.tasks import fold_tasks, problem_task
 from sparsebench.problems.datasets import load_diabetes_quadratic
 from sparsebench.problems.generator import make_problem
 from sparsebench.problems.isometry import rip_lower_bound
 from sparsebench.studies.standings import figure, mean_ratio
 from sparsebench.studies.study import Claim, Plot, Study, targets
+from sparsebench.studies.sweep import Sweep
 from sparsebench.studies.tools import median, seed_count
 
 DESIGNS = ("gaussian", "rademacher", "toeplitz", "equicorrelated", "blocks")
@@ -25,27 +22,22 @@ _DESCENTS = {
 }
 
 
-def generated(design: str, shape: tuple[int, int, int], seed: int) -> list[Row]:
-    """The default solvers on one draw of a design."""
-    problem = make_problem(*shape, design=design, random_state=seed)
-    rows = measure_all(resolve_solvers(default_solvers(generated=True)), problem_task(problem))
-    isometry = rip_lower_bound(problem.X, shape[2])
-    return [row | {"rip_lower_bound": isometry} for row in rows]
-
-
-def real() -> list[Row]:
-    """The default solvers on five folds of the diabetes data."""
-    solvers = resolve_solvers(default_solvers(generated=False))
-    return [row for task in fold_tasks(*load_diabetes_quadratic(), "diabetes") for row in measure_all(solvers, task)]
-
-
 def _cells(full: bool) -> list[Cell]:
-    shape, seeds = ((500, 5000, 25), 5) if full else ((300, 1000, 5), 3)
-    return [*(cell(generated, design=d, shape=shape, seed=s) for d in DESIGNS for s in range(seeds)), cell(real)]
+    (n, d, k), seeds = ((500, 5000, 25), 5) if full else ((300, 1000, 5), 3)
+    X, y = load_diabetes_quadratic()
+    generated = Sweep(problems=[{"design": DESIGNS, "n_samples": n, "n_features": d, "n_nonzero": k}], seeds=seeds)
+    real = Sweep(files=[{"name": "diabetes", "X": X, "y": y}], seeds=1)
+    return generated.study().cells(full) + real.study().cells(full)
+
+
+def _isometry(design: str, n: int, d: int, k: float, seed: int) -> float:
+    return rip_lower_bound(make_problem(n, d, int(k), design=design, random_state=seed).X, int(k))
 
 
 def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    isometry = rows.groupby("design", sort=False)["rip_lower_bound"].median().dropna().reset_index()
+    draws = rows[["design", "n_samples", "n_features", "true_nonzero", "seed"]].dropna().drop_duplicates()
+    draws["rip_lower_bound"] = [_isometry(*draw) for draw in draws.itertuples(index=False)]
+    isometry = draws.groupby("design", sort=False)["rip_lower_bound"].median().reset_index()
     isometry["violates_rip"] = (isometry["rip_lower_bound"] >= 1).map({True: "yes", False: "not shown"})
     return {"solvers": summarise(rows, ["design"]), "restricted isometry": isometry}
 

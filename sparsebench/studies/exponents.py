@@ -1,10 +1,12 @@
 """Power laws, fitted to runs that were repeated over seeds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
+
+from sparsebench.harness.uncertainty import half_interval, mean_standard_error
 
 
 class Exponent(NamedTuple):
@@ -16,9 +18,10 @@ class Exponent(NamedTuple):
 
 
 def fit_exponent(rows: pd.DataFrame, x: str, y: str) -> Exponent:
-    """The mean of each seed's least-squares slope. The runs of one seed share a signal, so only seeds are independent.
+    """The exponent of the column y in the column x: the mean of each seed's least-squares slope of the logarithms.
 
-    A missing measurement leaves no exponent.
+    The runs of one seed share a signal, so only seeds are independent, and the interval is Student's over them. With
+    one seed, or no `seed` column, it comes from the residuals. A missing or zero measurement leaves no exponent.
 
     Examples
     --------
@@ -26,6 +29,34 @@ def fit_exponent(rows: pd.DataFrame, x: str, y: str) -> Exponent:
     >>> round(fit_exponent(rows, "n", "cost").exponent, 6)
     1.5
     """
-    slopes = pd.Series([stats.linregress(np.log(run[x]), np.log(run[y])).slope for _, run in rows.groupby("seed")])
-    mean, half = slopes.mean(skipna=False), stats.t.ppf(0.975, len(slopes) - 1) * slopes.sem(skipna=False)
-    return Exponent(float(mean), float(mean - half), float(mean + half))
+    if _obstacle(rows, x, y):
+        return Exponent(np.nan, np.nan, np.nan)
+    fits = [stats.linregress(np.log(run[x].astype(float)), np.log(run[y].astype(float))) for run in _by_seed(rows, x)]
+    slopes = [fit.slope for fit in fits]
+    if len(fits) > 1:
+        half = half_interval(mean_standard_error(slopes), len(fits) - 1)
+    else:
+        half = half_interval(fits[0].stderr, len(rows) - 2)
+    mean = float(np.mean(slopes))
+    return Exponent(mean, mean - half, mean + half)
+
+
+def exponent_row(rows: pd.DataFrame, x: str, y: str) -> dict[str, Any]:
+    """A row of a table of exponents. Its note says why it has none."""
+    rows = rows[rows[x] > 0]
+    fit = fit_exponent(rows, x, y)
+    figures = {"exponent": fit.exponent, "low_95": fit.low, "high_95": fit.high}
+    return {"measure": y, "against": x, **figures} | ({"note": note} if (note := _obstacle(rows, x, y)) else {})
+
+
+def _by_seed(rows: pd.DataFrame, x: str) -> list[pd.DataFrame]:
+    """The runs of each seed that has two values of x. If none has, no two runs share a signal, and all are one."""
+    runs = [run for _, run in rows.groupby("seed") if run[x].nunique() > 1] if "seed" in rows else []
+    return runs or [rows]
+
+
+def _obstacle(rows: pd.DataFrame, x: str, y: str) -> str:
+    if rows[x].nunique() < 2 or not (rows[x] > 0).all():
+        return f"{x} needs two or more values, all positive"
+    usable = int(rows[y].between(0, np.inf, inclusive="neither").sum()) if y in rows else 0
+    return "" if usable == len(rows) else f"{len(rows) - usable} of {len(rows)} runs have no positive {y}"

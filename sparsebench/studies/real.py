@@ -7,7 +7,7 @@ import pandas as pd
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.isolation import measure_all
 from sparsebench.harness.measure import Row
-from sparsebench.harness.solvers import resolve_solvers
+from sparsebench.harness.spelling import resolve_solvers
 from sparsebench.harness.summary import anything_measured
 from sparsebench.harness.tasks import fold_tasks
 from sparsebench.problems.datasets import REAL_SETS, load_real

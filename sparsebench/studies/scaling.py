@@ -8,7 +8,7 @@ import pandas as pd
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.hitting import LASSO_SLACK
 from sparsebench.harness.uncertainty import median_standard_error
-from sparsebench.studies.exponents import fit_exponent
+from sparsebench.studies.exponents import exponent_row, fit_exponent
 from sparsebench.studies.scaling_runs import (
     CONSTANT,
     FEWEST_ROWS,
@@ -65,10 +65,11 @@ def _exponents(rows: pd.DataFrame) -> pd.DataFrame:
     fits += [(setting, CONSTANT, "n_iter", "n_samples", theory) for setting, theory in controls.items()]
     return pd.DataFrame(
         [
-            (setting, solver, y, x, *fit_exponent(select(rows, setting=setting, solver=solver), x, y), theory)
+            {"setting": setting, "solver": solver}
+            | exponent_row(select(rows, setting=setting, solver=solver), x, y)
+            | {"theory": theory}
             for setting, solver, y, x, theory in fits
         ],
-        columns=["setting", "solver", "measure", "against", "exponent", "low_95", "high_95", "theory"],
     )
 
 

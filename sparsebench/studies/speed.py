@@ -8,7 +8,8 @@ from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.isolation import measure_all
 from sparsebench.harness.measure import Row
 from sparsebench.harness.peers import abess_default_sizes
-from sparsebench.harness.solvers import Solver, resolve_solvers
+from sparsebench.harness.solvers import Solver
+from sparsebench.harness.spelling import resolve_solvers
 from sparsebench.harness.tasks import problem_task
 from sparsebench.harness.timing import pass_seconds
 from sparsebench.problems.generator import make_problem

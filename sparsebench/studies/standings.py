@@ -12,6 +12,7 @@ from scipy import stats
 
 from sparsebench.harness.measure import Row
 from sparsebench.harness.summary import SCORED
+from sparsebench.harness.uncertainty import half_interval
 from sparsebench.harness.wording import show
 from sparsebench.studies.study import Claim
 
@@ -50,7 +51,7 @@ def figure(value: float) -> str:
 def _with_interval(ratio: float, log_deviations: pd.Series) -> Ratio:
     if len(log_deviations) < 2:
         return Ratio(ratio)
-    half = stats.t.ppf(0.975, len(log_deviations) - 1) * log_deviations.sem()
+    half = half_interval(log_deviations.sem(), len(log_deviations) - 1)
     return Ratio(ratio, ratio * np.exp(-half), ratio * np.exp(half))
 
 

@@ -98,19 +98,22 @@ class Plot(NamedTuple):
 
     name: str
     caption: str  # how to read it
-    kind: str  # "line" (median and quartiles), "paths" (a line a `unit`), "scatter", "box", "heatmap", "power law"
+    kind: str  # "line" (median and quartiles), "paths" (a line a `unit`), "scatter", "box", "heatmap", "curve"...
     x: str
     y: str
     hue: str = "solver"  # for a heat map, the value shown
-    panel: str = ""
+    panel: str | Sequence[str] = ""  # the column or columns whose values each get a panel
     where: str = ""
-    log: str = ""  # which of the axes "x" and "y" are logarithmic
+    log: str = ""  # which of the scales "x", "y" and "c", a heat map's colour, are logarithmic
     unit: str = ""
     x_label: str = ""
     y_label: str = ""
     title: str = ""  # drawn on it, so that it can be read without the caption
     names: dict[str, str] | None = None  # words to draw in place of values in the rows, or of the column `hue`
-    guides: Sequence[Guide] = ()
+    guides: Sequence[Guide] = ()  # of a "power law"
+    statistic: str = ""  # "median" or "mean"; by default the mean of a share, and the median of all else
+    table: str = ""  # to draw from, in place of the study's rows
+    required: bool = False  # whether to say so if there is nothing to draw
 
 
 class Study(NamedTuple):

@@ -18,19 +18,16 @@ DESCENT, LASSO, ORACLE = "hadamard-increasing", "oracle-lasso", "oracle-least-sq
 
 
 class Line(NamedTuple):
-    """A fitted slope, its 95% interval, and the share of variance that the line explains."""
+    """A fitted slope, and the share of variance that the line explains."""
 
     slope: float
-    low: float
-    high: float
     r_squared: float
 
 
 def fit_line(x: Any, y: Any) -> Line:
     """Least squares of y on x."""
     fit = stats.linregress(x, y)
-    half = stats.t.ppf(0.975, max(len(x) - 2, 1)) * fit.stderr
-    return Line(fit.slope, fit.slope - half, fit.slope + half, fit.rvalue**2)
+    return Line(fit.slope, fit.rvalue**2)
 
 
 def exponent(values: pd.Series) -> float:
