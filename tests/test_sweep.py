@@ -34,11 +34,12 @@ class Echo(RegressorMixin, BaseEstimator):
 
 
 def test_the_problems_values_stand_beside_the_measures():
-    problems = [SMALL | {"n_nonzero": [1, 3], "snr": [1, 4], "layout": "first"}]
+    problems = [SMALL | {"n_nonzero": [1, 3], "snr": [1, 4], "layout": "first", "signal": "decaying"}]
     rows = run_study(Sweep(solvers=["oracle-least-squares", "mean"], problems=problems, seeds=1))
     oracle = rows[rows["oracle"] == 1]
     assert oracle[["true_nonzero", "n_nonzero", "snr"]].values.tolist() == [[1, 1, 1], [1, 1, 4], [3, 3, 1], [3, 3, 4]]
-    np.testing.assert_allclose(rows["noise"], np.sqrt(rows["true_nonzero"] / rows["snr"]))
+    np.testing.assert_allclose(rows["noise"], np.sqrt((rows["true_nonzero"] + 1 / 3) / rows["snr"]), rtol=1e-5)
+    assert oracle["exact_support"].all()
     assert set(rows["layout"]) == {"first"}
 
 
@@ -225,7 +226,7 @@ def test_any_combination_of_axes_runs_to_its_page(seed, tmp_path, capsys):
 def test_the_examples_run_at_a_tiny_size(path, tmp_path, monkeypatch):
     monkeypatch.chdir(EXAMPLES)
     keys = tomllib.loads(path.read_text()) | {"seeds": 1}
-    axes = {key: value[:2] for key, value in keys["problems"][0].items() if isinstance(value, list)}
+    axes = {key: [value[0], value[-1]] for key, value in keys["problems"][0].items() if isinstance(value, list)}
     keys["problems"][0] |= {"n_samples": 60, "n_features": 30} | axes
     keys["solvers"] = {
         label: name for label, name in keys["solvers"].items() if name not in ("glmnet-relaxed", "abess")
@@ -234,5 +235,5 @@ def test_the_examples_run_at_a_tiny_size(path, tmp_path, monkeypatch):
         keys["curves"]["budgets"] = [1, 10, 100]
     rows = run_study(Sweep(**keys), tmp_path)
     assert set(rows["status"]) == {"ok"}
-    assert rows.groupby("solver")["relative_risk"].min().max() < 1.5
+    assert rows.groupby("solver")["relative_risk"].min().max() < 0.5
     assert len(list((tmp_path / "figures").glob("*.png"))) == len(keys["plots"])

@@ -120,6 +120,7 @@ def time_to_target(
     slack = slack or (LASSO_SLACK if resolved.fixed_alpha else 1)
     target = slack * problem.minimax_error if error is None else error
     task = problem_task(problem, n_test=0)
+    resolved = task.tell(resolved)
     if isinstance(solver, str) and solver in ("hadamard-constant", "hadamard-increasing"):
         schedule = solver.removeprefix("hadamard-")
         steps = _steps_to_error(problem, schedule, target)

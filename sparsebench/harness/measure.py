@@ -30,7 +30,7 @@ class Trial:
 
     def __init__(self, solver: Solver, task: Task) -> None:
         self.solver, self.task, self.y = solver, task, task.y
-        self.columns: Any = np.flatnonzero(task.coef) if solver.oracle and task.coef is not None else slice(None)
+        self.columns: Any = task.support if solver.oracle and task.coef is not None else slice(None)
         self.X = task.X[:, self.columns]
         if solver.oracle and not self.X.shape[1]:
             self.X, self.columns = np.zeros((self.y.size, 1)), [0]
@@ -61,8 +61,10 @@ class Trial:
         row: Row = {"n_nonzero": int(metrics.is_nonzero(coef).sum())}
         if truth is not None:
             row["squared_error"] = metrics.squared_error(coef, truth)
-            row["support_f1"] = metrics.support_f1(coef, truth, self.task.noise_floor)
-            row |= metrics.support_scores(coef, truth)
+            leading = np.zeros_like(truth)  # a decaying tail counts as error, but nobody is asked to select it
+            leading[self.task.support] = truth[self.task.support]
+            row["support_f1"] = metrics.support_f1(coef, leading, self.task.noise_floor)
+            row |= metrics.support_scores(coef, leading)
         if self.task.problem is not None and np.isfinite(risk := self.task.problem.relative_risk(coef)):
             row["relative_risk"] = float(risk)
         return row

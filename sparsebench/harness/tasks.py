@@ -26,6 +26,11 @@ class Task(NamedTuple):
     noise_floor: float = 0.0
     problem: Problem | None = None
 
+    @property
+    def support(self) -> Array:
+        """The true support, where the truth is known."""
+        return self.problem.support if self.problem else np.flatnonzero([] if self.coef is None else self.coef)
+
     def tell(self, solver: Solver) -> Solver:
         """The solver with its formulas worked out. A LookupError says that one needs what is not known here."""
         known = dict(self.labels)

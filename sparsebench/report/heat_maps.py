@@ -9,8 +9,9 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from sparsebench.common import Array
+from sparsebench.harness.summary import SHARES
 from sparsebench.report.panels import Panel
-from sparsebench.report.plots import SHARES, StoredPlot, hue_label
+from sparsebench.report.plots import StoredPlot, hue_label
 from sparsebench.report.scales import Scale, mark_log_axis, plain_number
 
 _SMALLEST_TYPE = 8  # points

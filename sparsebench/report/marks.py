@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter
 
+from sparsebench.harness.summary import SHARES
 from sparsebench.report.averages import BANDS, by_budget, middle_and_band
 from sparsebench.report.looks import COLOURS, Look, add_legend, choose_looks
-from sparsebench.report.plots import SHARES, StoredPlot, hue_label, is_numeric, levels, words
+from sparsebench.report.plots import StoredPlot, hue_label, is_numeric, levels, words
 from sparsebench.report.scales import Scale, plain_number
 
 

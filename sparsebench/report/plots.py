@@ -10,7 +10,6 @@ from sparsebench.harness.selection import select, where_columns
 from sparsebench.report.tables import heading, show
 
 StoredPlot = dict[str, Any]  # the fields of `studies.study.Plot`, as run.json has them
-SHARES = ("exact_support", "precision", "recall", "support_f1")
 _KINDS = ("line", "curve", "paths", "scatter", "box", "heatmap", "power law")
 _OPTIONAL = ("panel", "where", "log", "unit", "x_label", "y_label", "title", "table", "statistic", "required")
 _LOGARITHMS = {"log_error": np.e, "log10_error_over_oracle": 10.0}  # columns that hold one, and its base

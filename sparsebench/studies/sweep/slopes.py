@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sparsebench.common import check_choice
-from sparsebench.harness.selection import check_where
+from sparsebench.harness.selection import check_where, select
 from sparsebench.harness.summary import by_problem
 from sparsebench.harness.wording import heading, show
 from sparsebench.studies.exponents import exponent_row
@@ -29,7 +29,7 @@ class Slope(NamedTuple):
 
     def fit(self, rows: pd.DataFrame) -> list[dict[str, Any]]:
         """A row for each group in which x varies."""
-        rows = rows.query(self.where) if self.where else rows
+        rows = select(rows, self.where) if self.where else rows
         groups = [group for group in by_problem(rows, self.by) if group[self.x].nunique() > 1]
         return [dict(group[self.by].iloc[0]) | exponent_row(group, self.x, self.y) for group in groups]
 
