@@ -7,6 +7,7 @@ import pandas as pd
 
 from sparsebench.common import check_choice
 from sparsebench.harness.selection import select, where_columns
+from sparsebench.harness.summary import SHARES
 from sparsebench.report.tables import heading, show
 
 StoredPlot = dict[str, Any]  # the fields of `studies.study.Plot`, as run.json has them
