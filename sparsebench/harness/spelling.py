@@ -41,7 +41,7 @@ def resolve_solvers(solvers: Any, check: Callable[[Solver], Solver] = checked) -
         if isinstance(given, str) and given not in SOLVERS:
             solver = check(solver)
         base = solver.name if label is None else str(label)
-        if solver.told_truth and not re.search(ORACLE, base):
+        if solver.told_truth and not solver.oracle and not re.search(ORACLE, base):
             base += " [oracle]"
         name, copies = base, 1
         while name in resolved:
