@@ -9,7 +9,8 @@ import pytest
 
 from sparsebench import Boosting, MirrorDescent, make_problem
 from sparsebench.harness.store import read_table
-from sparsebench.studies import all_studies, mirror, relatives
+from sparsebench.studies import all_studies
+from sparsebench.studies.descent import mirror, relatives
 from sparsebench.studies.study import Claim, every
 
 REFERENCE = Path(__file__).parents[1] / "results/reference"

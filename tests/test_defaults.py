@@ -113,7 +113,7 @@ def test_a_splitter_that_keeps_alike_rows_together_has_the_last_word():
 
 @pytest.mark.parametrize("noise", [0.5, 2])
 def test_a_signal_that_outgrows_the_flow_is_carried_on(noise, monkeypatch):
-    monkeypatch.setattr("sparsebench.engines.flow_cv.gram_limit", lambda design: 80)
+    monkeypatch.setattr("sparsebench.engines.descent.flow_cv.gram_limit", lambda design: 80)
     problem = make_problem(400, 420, 90, noise=noise)
     model = HadamardGDCV().fit(problem.X * 50, problem.y)
     assert len(model.refit_mse_path_) <= 41

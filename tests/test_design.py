@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from sparsebench.engines import threads
-from sparsebench.engines.descent import whole_loss
-from sparsebench.engines.folds import Fold, whole_moments
+from sparsebench.engines.descent.flow_folds import Fold, whole_moments
+from sparsebench.engines.descent.loop import whole_loss
 from sparsebench.engines.working_set import WorkingSet, largest, whole_gram
 from sparsebench.estimators.inputs import check_data
 from sparsebench.kernels.gradients import GramLoss, evaluate

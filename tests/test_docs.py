@@ -9,6 +9,7 @@ import pytest
 
 import sparsebench
 from sparsebench.gate.judge import THRESHOLDS, read_thresholds
+from sparsebench.kernels.jit import BUILDS_ON
 from sparsebench.studies import all_studies
 from sparsebench.studies.files import read_study
 
@@ -54,6 +55,13 @@ def test_the_example_files_are_valid(tmp_path):
 
 def test_every_study_is_listed():
     assert all(f"`{name}`" in (ROOT / "docs/studies.md").read_text("utf-8") for name in all_studies())
+
+
+def test_a_family_of_kernels_imports_only_what_its_cache_covers():
+    for path in (ROOT / "sparsebench/kernels").rglob("*.py"):
+        imported = set(re.findall(r"from sparsebench\.kernels\.(\w+)[. ]", path.read_text("utf-8")))
+        covered = {path.parent.name, *BUILDS_ON.get(path.parent.name, [])}
+        assert imported & {"descent", "penalised", "online", "averaging"} <= covered, path
 
 
 def test_imports_go_down_the_layers():

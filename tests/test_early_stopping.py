@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import KFold
 
 import sparsebench as sb
-from sparsebench.engines.descent import with_least_loss
-from sparsebench.estimators import early_stopped
+from sparsebench.engines.descent.loop import with_least_loss
+from sparsebench.estimators.descent import early_stopped
 from sparsebench.estimators.inputs import check_data
 from sparsebench.problems.mixture import mixed_problem
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.model_selection import GroupKFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
 
 from sparsebench import HadamardGD, HadamardGDCV, LassoCV, lasso_path, load_diabetes_quadratic, make_problem
-from sparsebench.engines.flow import Depth, trace_flow
+from sparsebench.engines.descent.flow import Depth, trace_flow
 
 
 def flow(X, y, times, support):
@@ -48,7 +48,7 @@ def test_the_average_on_orthogonal_columns_is_soft_thresholding():
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("stage", [1, 4, 128])
 def test_refits_are_those_of_backward_elimination(seed, stage, monkeypatch):
-    monkeypatch.setattr("sparsebench.engines.flow._STAGE", stage)
+    monkeypatch.setattr("sparsebench.engines.descent.flow._STAGE", stage)
     problem = make_problem(30, 15, 4, design="toeplitz", random_state=seed)
     refits = flow(problem.X, problem.y, np.array([1e9]), 9)[2]
     assert_allclose(refits, naive.backward_elimination(problem.X, problem.y, np.flatnonzero(refits[-1])), atol=1e-9)

@@ -7,8 +7,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import ShuffleSplit
 
 from sparsebench import HadamardGD, estimate_w_max, make_problem
-from sparsebench.engines import descent, watched
-from sparsebench.kernels.hadamard import HadamardRule
+from sparsebench.engines.descent import loop as descent
+from sparsebench.engines.descent import watched
+from sparsebench.kernels.descent.hadamard import HadamardRule
 
 
 def literal(schedule, alpha, eta, steps, engine="dense"):

@@ -9,7 +9,8 @@ from scipy import linalg, optimize, sparse
 from sklearn.preprocessing import PolynomialFeatures
 
 from sparsebench import Lasso, LassoCV, lars_path, lasso_path, make_problem
-from sparsebench.engines import lasso_methods, lasso_subproblem
+from sparsebench.engines.penalised import methods as lasso_methods
+from sparsebench.engines.penalised import subproblem as lasso_subproblem
 from sparsebench.harness.metrics import alpha_max, relative_gap
 
 SOLVERS = ["cd", "ista", "fista", "hoff", "lars"]

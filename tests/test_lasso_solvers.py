@@ -9,11 +9,11 @@ from sklearn import linear_model
 from test_lasso import draw
 
 from sparsebench import Lasso, lars_path, make_problem
-from sparsebench.engines import lars
+from sparsebench.engines.penalised import lars
 from sparsebench.harness.metrics import alpha_max, relative_gap
 from sparsebench.kernels.coordinates import GramView
-from sparsebench.kernels.hoff import solve_by_ridges
-from sparsebench.kernels.lasso import Objective
+from sparsebench.kernels.penalised.coordinate_descent import Objective
+from sparsebench.kernels.penalised.hoff import solve_by_ridges
 
 SOLVERS = ["ista", "fista", "hoff", "lars"]
 

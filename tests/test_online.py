@@ -12,9 +12,9 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 import sparsebench as sb
-from sparsebench.kernels.balls import weigh_experts
-from sparsebench.kernels.elementary import exp_bounded, inverse_root
-from sparsebench.studies import procedures
+from sparsebench.kernels.online.balls import weigh_experts
+from sparsebench.kernels.online.elementary import exp_bounded, inverse_root
+from sparsebench.studies.averaging import procedures
 
 PROBLEM = sb.make_problem(600, 12, 3, signal="normal", noise=0.1)
 X, Y = PROBLEM.X, PROBLEM.y

@@ -12,12 +12,12 @@ from sklearn.linear_model import Lasso
 from sklearn.model_selection import KFold
 
 import sparsebench as sb
-from sparsebench.engines.sparse_stream import SparseStream
-from sparsebench.kernels.concave_path import CONCAVE, LASSO, Quadratic, concave_path
-from sparsebench.kernels.stream import SQUARED
+from sparsebench.engines.online.sparse_stream import SparseStream
+from sparsebench.kernels.online.concave_path import CONCAVE, LASSO, Quadratic, concave_path
+from sparsebench.kernels.online.stream import SQUARED
 from sparsebench.problems.mixture import MixedProblem
 from sparsebench.problems.stream_mixture import MOVING_COLUMNS, mixed_stream
-from sparsebench.studies.robust_streams import sgd_predictions
+from sparsebench.studies.online.robust_streams import sgd_predictions
 
 PROBLEM = sb.make_problem(600, 12, 3, signal="normal", noise=0.1)
 X, Y = PROBLEM.X, PROBLEM.y
@@ -196,7 +196,7 @@ def test_a_dense_signal_is_learned_better_than_by_sgd(n, d, noise):
 
 
 def test_gradient_descent_takes_over_where_the_sample_is_too_small(monkeypatch):
-    monkeypatch.setattr("sparsebench.engines.sparse_stream._MOST_ENTRIES", 1 << 15)
+    monkeypatch.setattr("sparsebench.engines.online.sparse_stream._MOST_ENTRIES", 1 << 15)
     problem = sb.make_problem(8000, 400, 400)
     model = sb.OnlineSparseRegressor().partial_fit(problem.X, problem.y)
     assert model._state._kept.size <= 256
@@ -249,7 +249,7 @@ def test_float32_epoch_seconds_are_not_taken_for_a_constant(call):
 
 
 def test_the_sample_stays_bounded_when_empty_rows_give_way_to_full_ones(monkeypatch):
-    monkeypatch.setattr("sparsebench.engines.sparse_stream._MOST_ENTRIES", 1 << 16)
+    monkeypatch.setattr("sparsebench.engines.online.sparse_stream._MOST_ENTRIES", 1 << 16)
     problem, model = sb.make_problem(3000, 200, 3), sb.OnlineSparseRegressor()
     model.partial_fit(np.zeros((700, 200)), np.zeros(700))
     for X, y in zip(np.split(problem.X, 10), np.split(problem.y, 10), strict=True):

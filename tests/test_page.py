@@ -13,9 +13,9 @@ from sparsebench.harness.environment import describe_environment
 from sparsebench.harness.hitting import literal, steps_to_target
 from sparsebench.harness.store import read_table
 from sparsebench.report.page import write_report
+from sparsebench.studies.descent.scaling import STUDY
 from sparsebench.studies.exponents import fit_exponent
 from sparsebench.studies.runner import store_study
-from sparsebench.studies.scaling import STUDY
 from sparsebench.studies.study import Claim, Study, speedup
 
 ROWS = Path(__file__).parents[1] / "results/reference/scaling.csv"

@@ -7,7 +7,8 @@ import pytest
 from sparsebench import SOLVERS, compare, make_problem
 from sparsebench.harness.bridge.installs import ADELIE_VARIABLE
 from sparsebench.problems import datasets
-from sparsebench.studies import everywhere, real, rounds, speed, speed_lasso
+from sparsebench.studies import everywhere, real, rounds, speed
+from sparsebench.studies.penalised import speed_lasso
 from sparsebench.studies.standings import (
     Ratio,
     least,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsebench.kernels.polyline import mark_corners
+from sparsebench.kernels.descent.polyline import mark_corners
 
 
 def test_few_corners_keep_every_point_near_its_chord():

@@ -10,7 +10,7 @@ from scipy import linalg, sparse
 from scipy.special import softmax
 
 import sparsebench as sb
-from sparsebench.studies import procedures
+from sparsebench.studies.averaging import procedures
 
 
 @pytest.mark.parametrize(("n", "twins"), [(30, False), (30, True), (4, False)])

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax, xlogy
 
-from sparsebench.engines.aggregation import aggregate
-from sparsebench.engines.selection import description_length
+from sparsebench.engines.descent.aggregation import aggregate
+from sparsebench.engines.descent.selection import description_length
 from sparsebench.estimators.inputs import check_data
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import sparsebench as sb
-from sparsebench.studies import procedures
+from sparsebench.studies.averaging import procedures
 
 
 def test_it_meets_its_bound_and_its_sampler_matches_its_grid():

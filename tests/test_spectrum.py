@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import hadamard
 
-from sparsebench.engines.descent import whole_loss
+from sparsebench.engines.descent.loop import whole_loss
 from sparsebench.engines.spectrum import top_eigenvalue
 from sparsebench.engines.working_set import whole_gram
 from sparsebench.estimators.inputs import check_data

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from sparsebench.engines.folds import canonical_order, dealt_folds, random_holdout
 from sparsebench.estimators.inputs import check_data
-from sparsebench.estimators.splits import canonical_order, dealt_folds, random_holdout
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(60, 8)) * (RNG.random((60, 8)) < 0.8)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from sparsebench.common import Array
-from sparsebench.engines.descent import compiled_for
+from sparsebench.engines.descent.loop import compiled_for
 from sparsebench.engines.design import Design
 from sparsebench.kernels.gradients import evaluate
 

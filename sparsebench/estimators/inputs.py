@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from sparsebench.common import Array, Matrix, Split
 from sparsebench.engines.arrays import is_moderate, without_duplicates
 from sparsebench.engines.design import Design
-from sparsebench.estimators.splits import dealt_folds
+from sparsebench.engines.folds import dealt_folds
 
 FLOATS = [np.float64, np.float32]
 
@@ -37,6 +37,11 @@ class Data(NamedTuple):
             assert_all_finite(self.X, input_name="X")
             raise ValueError("X or y holds values whose squares overflow. Rescale them.")
         return design
+
+    def sides(self, split: Split, fit_intercept: bool, standardize: bool) -> tuple[Design, Design]:
+        """The problem on a split's training rows, and its held-out rows under the same offsets and scales."""
+        train = self.design(fit_intercept, standardize, split[0])
+        return train, train.on_rows(self.weight_on(split[1]))
 
     def splits(self, cv: Any, groups: ArrayLike | None = None, design: Design | None = None) -> list[Split]:
         """The splits of any scikit-learn `cv`, less those that have no weight on one side.

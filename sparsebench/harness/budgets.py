@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsebench.common import Array, Matrix
-from sparsebench.estimators.early_stopped import EarlyStopped
+from sparsebench.estimators.descent.early_stopped import EarlyStopped
 from sparsebench.harness.coefficients import coefficients_of, iterations_of
 from sparsebench.harness.measure import Row, Trial, fit, in_order
 from sparsebench.harness.solvers import Solver

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from sparsebench.common import Array
-from sparsebench.estimators.hadamard import HadamardGD, estimate_w_max
+from sparsebench.estimators.descent.hadamard import HadamardGD, estimate_w_max
 from sparsebench.harness.budgets import GROWING, Budgeted
 from sparsebench.harness.curves import MISSED, Hit, first_hit
 from sparsebench.harness.measure import Trial

@@ -59,7 +59,7 @@ def own_code() -> dict[str, str]:
     """A digest of the parts of sparsebench that results depend on, and the versions of its libraries."""
     layers = ("problems", "kernels", "engines", "estimators", "harness")
     paths = [path for layer in layers for path in sorted((_PACKAGE / layer).rglob("*")) if path.suffix in (".py", ".R")]
-    paths += [_PACKAGE / name for name in ("common.py", "studies/tools.py", "studies/streams.py")]
+    paths += [_PACKAGE / name for name in ("common.py", "studies/tools.py", "studies/online/streams.py")]
     digests = "".join(file_digest(str(path)) for path in paths)
     return {"sparsebench's source": hashlib.sha256(digests.encode()).hexdigest(), **library_versions()}
 

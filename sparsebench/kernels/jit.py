@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,15 +19,28 @@ _OPTIONS: Any = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
-DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+BUILDS_ON = {"online": ["penalised"]}  # the other families whose kernels a family calls
 
 
-def _is_ours(kind: Any) -> bool:
-    """Whether every NamedTuple class in a Numba type, or in a tuple of types, comes from this folder."""
+@cache
+def _digest(package: str) -> str:
+    """Of the sources that a kernel of this package can reach: the shared ones, and those of its family."""
+    shared, family = Path(__file__).parent, package.removeprefix(__package__).lstrip(".")
+    folders = {shared / name for name in ("", family, *BUILDS_ON.get(family, []))}
+    sources = sorted(path for folder in folders for path in folder.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+def _package_of(thing: Any) -> str:
+    return str(thing.__module__.rpartition(".")[0])
+
+
+def _is_covered(kind: Any, package: str) -> bool:
+    """Whether every NamedTuple class in a Numba type, or in a tuple of types, is under that package's digest."""
     owner = getattr(kind, "instance_class", None)
     parts = kind if isinstance(kind, tuple) else getattr(kind, "types", ())
-    return (owner is None or owner.__module__.startswith(f"{__package__}.")) and all(map(_is_ours, parts))
+    is_own = owner is None or _package_of(owner) in (__package__, package)
+    return is_own and all(_is_covered(part, package) for part in parts)
 
 
 class _LabelledFiles:
@@ -64,10 +78,11 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
+        self._package = _package_of(function)
         self._cache_file: Any = _LabelledFiles(self._cache_file)
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        if _is_ours(tuple(sig)):
+        if _is_covered(tuple(sig), self._package):
             with suppress(OSError):  # a full disk costs only the next process's compilation
                 super().save_overload(sig, data)
 
@@ -76,9 +91,9 @@ def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk.
 
     Numba's cache does not notice an edit to a callee in another file, so the cache entry is named after
-    all the kernel sources. Where no cache folder can be written, the function runs uncached.
+    all the sources that it can reach. Where no cache folder can be written, the function runs uncached.
     """
-    function.__qualname__ += f"_{DIGEST}"
+    function.__qualname__ += f"_{_digest(_package_of(function))}"
     compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)  # what cache=True does

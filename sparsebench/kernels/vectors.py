@@ -69,6 +69,12 @@ def fill(out: Array, value: float) -> None:
         out[i] = value
 
 
+@helper
+def shrink(value: float, threshold: float, positive: bool) -> float:
+    """Soft thresholding; with `positive`, negative values go to zero."""
+    return max(value - threshold, 0.0) + (0.0 if positive else min(value + threshold, 0.0))
+
+
 @kernel
 def all_moderate(values: Array) -> bool:
     """Whether the sum of squares is finite, with room to spare."""

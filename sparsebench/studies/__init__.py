@@ -1,8 +1,8 @@
-"""The studies. Each other module here that defines `STUDY` is one, named after its file."""
+"""The studies. Each module here or in a family's folder that defines `STUDY` is one, named after its file."""
 
 from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 
 from sparsebench.common import check_choice
 from sparsebench.studies.files import SUFFIXES, read_study
@@ -13,9 +13,13 @@ DEFAULT = ("comparison", "scaling")
 
 def all_studies() -> dict[str, Study]:
     """Every study by name, the default ones first."""
-    names = [*DEFAULT, *(module.name for module in iter_modules(__path__))]
-    modules = {name.replace("_", "-"): import_module(f"{__name__}.{name}") for name in names}
-    return {name: module.STUDY for name, module in modules.items() if hasattr(module, "STUDY")}
+    modules = [import_module(module.name) for module in walk_packages(__path__, f"{__name__}.")]
+    found = {
+        Path(str(module.__file__)).stem.replace("_", "-"): module.STUDY
+        for module in modules
+        if hasattr(module, "STUDY")
+    }
+    return {name: found[name] for name in [*DEFAULT, *sorted(found)]}
 
 
 def select_studies(names: list[str]) -> dict[str, Study]:

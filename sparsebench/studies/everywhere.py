@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from sparsebench.common import Array, Matrix
-from sparsebench.estimators.sensing import MatrixSensing
+from sparsebench.estimators.descent.sensing import MatrixSensing
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row
 from sparsebench.harness.solvers import SOLVERS

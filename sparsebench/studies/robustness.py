@@ -13,13 +13,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
 from sparsebench.common import Array
-from sparsebench.estimators.lasso_cv import LassoCV
+from sparsebench.estimators.penalised.lasso_cv import LassoCV
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.problems.mixture import MixedProblem, mixed_problem
-from sparsebench.studies import robust_streams
-from sparsebench.studies.robust_streams import share_over
+from sparsebench.studies.online import robust_streams
+from sparsebench.studies.online.robust_streams import share_over
 from sparsebench.studies.standings import figure
 from sparsebench.studies.study import Claim, Plot, Study, measured_on, targets
 from sparsebench.studies.tools import geometric_mean

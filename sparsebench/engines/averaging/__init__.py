@@ -1,0 +1,1 @@
+"""Exponential weights over models, by sampling or quadrature."""

@@ -1,0 +1,161 @@
+"""Feeding rows to an online learner, in the user's units or in standard ones that follow the stream."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sparsebench.common import Array, Matrix
+from sparsebench.engines.arrays import CHUNK, read_only
+from sparsebench.kernels.online.stream import RECORD, Scaling, Validation, run_stream
+
+_FIRST_EPOCH = 8  # rows that only set the scales
+_LEAST_LIMIT = 4.0  # standard deviations; ordinary entries seldom go further
+
+
+def dense_rows(X: Matrix, y: Array, start: int, stop: int) -> Iterator[tuple[Array, Array]]:
+    """Rows `start:stop` as C-ordered float64, a small piece at a time."""
+    ready = not sparse.issparse(X) and X.dtype == np.float64 and X.flags.c_contiguous
+    step = max((100 if ready else 1) * CHUNK // X.shape[1], 1)
+    for low in range(start, stop, step):
+        part = slice(low, min(low + step, stop))
+        rows = X[part].toarray() if sparse.issparse(X) else X[part]
+        yield read_only(np.ascontiguousarray(rows, dtype=float)), read_only(y[part])
+
+
+class Stream:
+    """A learner, and the scales that it sees its rows in.
+
+    With `standardize`, the scales are set anew in each epoch, which lasts until the number of rows has doubled, and
+    the learner's `maps` are converted so that they predict as before. A column that outgrows its scale gets another
+    at once. None of these times depends on how the rows are chunked.
+    """
+
+    def __init__(self, learner: Any, n_features: int, quantile: float, fit_intercept: bool, standardize: bool) -> None:
+        self.learner, self.quantile = learner, quantile
+        self.fit_intercept, self._standardize = fit_intercept, standardize
+        width = n_features + 1
+        self.scaling = Scaling(
+            shift=np.zeros(width),
+            scale=np.zeros(width) if standardize else np.ones(width),
+            sums=np.zeros((2, width)),
+            peak=np.zeros(n_features),
+            z=np.ones(n_features + fit_intercept),
+            limit=np.array([np.inf]),
+            rows=np.zeros(1, np.int64),
+        )
+        self.validation = Validation(np.zeros(1, RECORD), np.zeros((2, 3)), np.zeros((0, 3)))
+        self.validation.record["error_budget"] = np.inf
+        self._earlier_error = 0.0
+        self._epoch_end, self._no_plays = 2**62, np.empty((0, self.scaling.z.size))
+        if standardize:
+            self._wait_for_scales()
+
+    def _wait_for_scales(self) -> None:
+        self.scaling.scale[-1], self._epoch_end = 0.0, _FIRST_EPOCH
+
+    @property
+    def seen(self) -> int:
+        """The number of rows so far."""
+        return int(self.scaling.rows[0])
+
+    @property
+    def squared_error(self) -> float:
+        """That of the estimate's forecasts, summed over all the rows so far, in the units of y."""
+        return self._earlier_error + self._epoch_error()
+
+    def _epoch_error(self) -> float:
+        return self.validation.record["squared_error"][0] / (self.scaling.scale[-1] or 1.0) ** 2
+
+    def feed(self, X: Matrix, y: Array, keep_plays: bool) -> tuple[Array, Array] | None:
+        """Learn from the rows. Returns the slopes and intercepts played on them, if they are to be kept."""
+        if self.seen == 0 and self.fit_intercept and self._standardize:
+            self.scaling.shift[:] = np.append(next(dense_rows(X, y, 0, 1))[0], y[0])
+        kept, record = [], self.validation.record[0]
+        for rows, targets in dense_rows(X, y, 0, y.size):
+            while targets.size:
+                before = self.seen
+                count = min(targets.size, self._epoch_end - before)
+                plays = np.empty((count, self.scaling.z.size)) if keep_plays else self._no_plays
+                state = self.learner, self.scaling, self.validation
+                if not run_stream(*state, self.quantile, rows[:count], targets[:count], plays):
+                    raise FloatingPointError(f"The model diverged at row {self.seen} of the stream.")
+                taken = self.seen - before
+                rows, targets = rows[taken:], targets[taken:]
+                if keep_plays:
+                    kept.append(self._slopes_and_intercepts(plays[:taken]))
+                if self.seen == self._epoch_end or record["squared_error"] > record["error_budget"]:
+                    self._next_epoch()
+        return (np.vstack([k[0] for k in kept]), np.concatenate([k[1] for k in kept])) if keep_plays else None
+
+    def estimate(self, mean: Array) -> tuple[Array, Any]:
+        """The slopes and intercept to predict with, given the learner's mean play."""
+        return self.in_user_units(mean)
+
+    def in_user_units(self, maps: Array) -> tuple[Array, Any]:
+        """The slopes and intercept of one of the learner's vectors, or of each row of several."""
+        scale, scaled = self.scaling.scale, maps.copy()
+        scaled[..., : scale.size - 1] *= scale[:-1]
+        slopes, intercept = self._slopes_and_intercepts(scaled)
+        if self.fit_intercept and not scale[-1]:
+            intercept += self._means()[-1]
+        return slopes, intercept
+
+    def _slopes_and_intercepts(self, scaled: Array) -> tuple[Array, Any]:
+        """Those of vectors that are already multiplied by the columns' scales."""
+        shift, y_scale, d = self.scaling.shift, self.scaling.scale[-1], self.scaling.shift.size - 1
+        if not y_scale:  # y has not varied yet, or too few rows have come to tell
+            return np.zeros_like(scaled[..., :d]), np.zeros(scaled.shape[:-1])
+        slopes = scaled[..., :d] / y_scale
+        if not self.fit_intercept:
+            return slopes, np.zeros(scaled.shape[:-1])
+        return slopes, scaled[..., d] / y_scale + shift[d] - np.sum(slopes * shift[:d], axis=-1)
+
+    def _in_own_units(self, slopes: Array, intercept: float) -> Array:
+        """The inverse of `in_user_units`."""
+        shift, scale = self.scaling.shift, self.scaling.scale
+        own = np.divide(slopes, scale[:-1], out=np.zeros(slopes.size), where=scale[:-1] > 0)
+        if self.fit_intercept:
+            own = np.append(own, intercept + slopes @ shift[:-1] - shift[-1])
+        return own * scale[-1]
+
+    def _means(self) -> Array:
+        """Those of the columns, and of y."""
+        return self.scaling.shift + self.scaling.sums[0] / self.seen
+
+    def _next_epoch(self) -> None:
+        # A centre that has never moved stays at the mean of y, wherever that goes.
+        moved = [(row, self.in_user_units(row)) for row in self.learner.maps if row.any()]
+        self._rescale()
+        for row, model in moved:
+            row[:] = self._in_own_units(*model)
+
+    def _rescale(self) -> None:
+        """Open an epoch, in the units of the rows so far."""
+        self._earlier_error = self.squared_error
+        if self._standardize:
+            self._set_standard_units()
+        else:
+            self.scaling.scale[-1] = 1.0
+        self._epoch_end, self.validation.products[:] = 2 * self.seen, 0.0
+        record = self.validation.record[0]
+        record["squared_error"] = 0.0
+        record["error_budget"] = np.inf if self.scaling.scale[-1] else 0.0  # learning starts as soon as y varies
+
+    def _set_standard_units(self) -> None:
+        scaling, live, rows = self.scaling, self.learner.live, self.seen
+        shift, sums, d = scaling.shift, scaling.sums, scaling.peak.size
+        if self.fit_intercept:
+            drift = self._means() - shift
+            shift += drift
+            sums[1] -= drift * (2 * sums[0] - rows * drift)
+            sums[0] -= rows * drift
+        spread = np.sqrt(np.maximum(sums[1], 0.0) / rows)
+        varies = spread > 0  # the first shift is a row, so a constant column's sums are exactly zero
+        live[:d] = varies[:d] if varies[:d].any() or self.fit_intercept else 1.0
+        live[-1] = live[:-1].sum()
+        # Steps are about 1 / sqrt(d rows), and one overshoots on an entry whose square is more than its inverse.
+        scaling.limit[0] = max(_LEAST_LIMIT, (min(live[-1], rows) * rows) ** 0.25)
+        spread[:d] = np.maximum(spread[:d], 2 * scaling.peak / scaling.limit[0])
+        scaling.scale[:] = np.divide(1.0, spread, out=np.zeros(d + 1), where=varies)

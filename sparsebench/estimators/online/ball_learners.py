@@ -1,0 +1,87 @@
+"""Online learners on an l1 ball."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from sparsebench.engines.online.restarts import RECENCY
+from sparsebench.estimators.online.learner import OnlineLearner
+from sparsebench.kernels.online.balls import bernstein_ball, exponentiated_ball
+from sparsebench.kernels.online.saew import Epochs, start_epochs
+
+
+def on_ball(ball: Any, radius: float | str, keep: int | None = None) -> Epochs:
+    """The learner on a ball of this radius, or for "auto" on those that its restarts set."""
+    if radius == "auto":
+        return start_epochs(ball, np.inf, keep=keep, recency=RECENCY)
+    return start_epochs(ball, float(radius))
+
+
+@dataclass(repr=False, eq=False)
+class ExponentiatedGradient(OnlineLearner):
+    """EG+-: exponential weights on the corners of an l1 ball, in the summed gradients.
+
+    With L = ln(2d) and S the sum of the squared largest entries of the gradients, the rate is
+    `kappa * sqrt(L / (gradient_bound^2 + S))` if "adaptive", and `sqrt(2 L / horizon) / gradient_bound` if
+    "fixed". "doubling" starts a fixed rate afresh each time the number of rows doubles.
+
+    Parameters
+    ----------
+    radius : float or "auto"
+        A number must be at least the l1 norm of the true coefficients. "auto" moves the ball and sets its size.
+    rate : {"adaptive", "fixed", "doubling"}
+    gradient_bound : float
+        If 0, "fixed" and "doubling" use the largest gradient entry so far.
+    kappa : float
+        The regret bound is proved for 1; 3 is more accurate.
+    horizon : int
+        The number of rows that "fixed" expects.
+
+    The other parameters, and the attributes, are those of `OnlineLearner`.
+
+    References
+    ----------
+    J. Kivinen and M. Warmuth, "Exponentiated gradient versus gradient descent for linear predictors", 1997.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sparsebench import make_problem
+    >>> problem = make_problem(2000, 50, 3)
+    >>> np.array_equal(ExponentiatedGradient().fit(problem.X, problem.y).coef_.round(), problem.coef)
+    True
+    """
+
+    radius: float | str = "auto"
+    rate: str = "adaptive"
+    _: KW_ONLY
+    gradient_bound: float = 0.0
+    kappa: float = 3.0
+    horizon: int = 1000
+
+    def _learner(self, size: int) -> Epochs:
+        ball = exponentiated_ball(size, self.rate, self.gradient_bound, self.kappa, self.horizon)
+        return on_ball(ball, self.radius)
+
+
+@dataclass(repr=False, eq=False)
+class BOA(OnlineLearner):
+    """Bernstein online aggregation of the corners of an l1 ball, each with its own rate.
+
+    Parameters
+    ----------
+    radius : float or "auto"
+        A number must be at least the l1 norm of the true coefficients. "auto" moves the ball and sets its size.
+
+    The other parameters, and the attributes, are those of `OnlineLearner`.
+
+    References
+    ----------
+    O. Wintenberger, "Optimal learning with Bernstein online aggregation", 2017.
+    """
+
+    radius: float | str = "auto"
+
+    def _learner(self, size: int) -> Epochs:
+        return on_ball(bernstein_ball(size), self.radius)

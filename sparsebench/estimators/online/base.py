@@ -1,0 +1,97 @@
+"""What the online estimators share: checking chunks, and `fit` as a fresh stream."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sparsebench.common import Array, Matrix
+from sparsebench.engines.arrays import is_moderate
+from sparsebench.estimators.base import LinearRegressor
+from sparsebench.estimators.inputs import FLOATS
+from sparsebench.estimators.parameters import check_parameters
+from sparsebench.kernels.online.stream import SQUARED
+
+
+class OnlineRegressor(LinearRegressor):
+    """A model that learns a chunk at a time, and is the same however the rows are chunked."""
+
+    _state: Any
+    _latest: list[tuple[Array, Any]]  # the estimate, once it has been asked for
+    n_samples_seen_: int
+
+    def _start(self, n_features: int) -> Any:
+        """The state before any row."""
+        raise NotImplementedError
+
+    def _check_size(self, n_samples: int, n_features: int) -> None:
+        """Refuse a stream that has grown too large."""
+
+    def _feed(self, X: Matrix, y: Array) -> None:
+        raise NotImplementedError
+
+    def _estimate(self) -> tuple[Array, Any]:
+        raise NotImplementedError
+
+    def _model(self) -> tuple[Array, Any]:
+        if not self.__sklearn_is_fitted__():  # many times quicker than the check that words the error
+            check_is_fitted(self)
+        if not self._latest:
+            self._latest.append(self._estimate())
+        return self._latest[0]
+
+    def _quantile(self) -> float:
+        return float(self.quantile) if self.loss == "pinball" else SQUARED
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_state")
+
+    @property
+    def coef_(self) -> Array:  # type: ignore[override]
+        """The coefficients, of shape (n_features,)."""
+        return self._model()[0]
+
+    @property
+    def intercept_(self) -> float:  # type: ignore[override]
+        """The intercept."""
+        return float(self._model()[1])
+
+    def fit(self, X: Matrix, y: ArrayLike) -> Self:
+        """Forget everything, and learn from these rows in order."""
+        self.__dict__.pop("_state", None)
+        return self.partial_fit(X, y)
+
+    def partial_fit(self, X: Matrix, y: ArrayLike) -> Self:
+        """Learn from the next rows: X of shape (n_samples, n_features) and y of shape (n_samples,).
+
+        A chunk that is refused leaves the model as it was.
+        """
+        X, target = self._check_chunk(X, y)
+        self._feed(X, target)
+        self.n_samples_seen_ += target.size
+        self.n_iter_ = self.n_samples_seen_
+        return self
+
+    def _check_chunk(self, X: Any, y: Any) -> tuple[Matrix, Array]:
+        first = not hasattr(self, "_state")
+        if first:
+            check_parameters(type(self).__name__, vars(self), **self._RANGES)
+        if first or not self._is_plain(X, y):
+            options = {"accept_sparse": "csr", "dtype": FLOATS, "y_numeric": True, "ensure_all_finite": False}
+            X, y = validate_data(self, X, y, reset=first, **options)
+            y = np.ascontiguousarray(y, dtype=float)
+        for name, values in ("X", X), ("y", y):
+            if not is_moderate(values):
+                raise ValueError(f"Input {name} contains NaN, infinity, or a value whose square overflows.")
+        self._check_size(y.size + (0 if first else self.n_samples_seen_), X.shape[1])
+        if first:
+            self._state, self.n_samples_seen_ = self._start(X.shape[1]), 0
+        self._latest = []
+        return X, y
+
+    def _is_plain(self, X: Any, y: Any) -> bool:
+        """Whether scikit-learn's checks, which cost many times what one row does, have nothing to find."""
+        arrays = type(X) is type(y) is np.ndarray and X.dtype == y.dtype == np.float64 and y.flags.c_contiguous
+        shaped = arrays and y.ndim == 1 and y.size > 0 and X.shape == (y.size, self.n_features_in_)
+        return shaped and not hasattr(self, "feature_names_in_")

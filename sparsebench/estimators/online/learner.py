@@ -1,0 +1,90 @@
+"""What the learners that play a model on every row share."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from sparsebench.common import Array, Matrix
+from sparsebench.engines.online.restarts import RestartedStream
+from sparsebench.engines.online.stream import Stream
+from sparsebench.estimators.online.base import OnlineRegressor
+from sparsebench.estimators.parameters import FLAG, one_of
+from sparsebench.kernels.online.stream import MEAN
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class OnlineLearner(OnlineRegressor):
+    """A learner that plays a linear model on each row before it sees that row's y. Its state is O(d).
+
+    A number for the radius (for RDA, gamma) gives the method as published. With "auto" it tunes itself: each time the
+    number of rows doubles, or sooner if its errors do, it starts afresh around its estimate, with a reach in
+    proportion to its recent errors.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "pinball"}
+    quantile : float
+        For the pinball loss.
+    fit_intercept : bool
+        The intercept is one more coordinate, of a column of ones.
+    standardize : bool or "auto"
+        Whether to learn in standard units of X and y, which are updated each time the number of rows doubles;
+        the first 8 rows only set them. Other parameters are then in those units, and `coef_` is in the
+        user's. "auto" does so unless the radius (for RDA, gamma) is a number.
+    store_plays : bool
+        Whether to keep what was played on each row of the last chunk.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        The estimate: the mean of the plays, unless the class says otherwise. A learner that tunes itself weighs
+        recent plays more, and shrinks the slopes as far as its forecasts of recent rows call for.
+    play_ : (array of shape (n_features,), float)
+        The slopes and intercept that will be played next.
+    plays_, play_intercepts_ : arrays of shape (n_samples, n_features) and (n_samples,)
+        With `store_plays` only.
+    n_samples_seen_ : int
+
+    A model that diverges raises FloatingPointError; none does under its defaults.
+    """
+
+    loss: str = "squared_error"
+    quantile: float = 0.5
+    fit_intercept: bool = True
+    standardize: bool | str = "auto"
+    store_plays: bool = False
+
+    _RANGES: ClassVar = {"standardize": one_of("auto") | FLAG}
+
+    def _has_sparse_centre(self) -> bool:
+        return False
+
+    def _tunes_itself(self) -> bool:
+        return self.radius == "auto"
+
+    def _learner(self, size: int) -> Any:
+        raise NotImplementedError
+
+    def _start(self, n_features: int) -> Stream:
+        automatic = getattr(self, "radius", getattr(self, "gamma", None)) == "auto"
+        standardize = automatic if self.standardize == "auto" else bool(self.standardize)
+        learner = self._learner(n_features + bool(self.fit_intercept))
+        arguments = learner, n_features, self._quantile(), bool(self.fit_intercept), standardize
+        if self._tunes_itself():
+            return RestartedStream(*arguments, sparse_centre=self._has_sparse_centre())
+        return Stream(*arguments)
+
+    def _feed(self, X: Matrix, y: Array) -> None:
+        if played := self._state.feed(X, y, self.store_plays):
+            self.plays_, self.play_intercepts_ = played
+
+    def _estimate(self) -> tuple[Array, Any]:
+        return self._state.estimate(self._mean())
+
+    def _mean(self) -> Array:
+        return self._state.learner.maps[MEAN]
+
+    @property
+    def play_(self) -> tuple[Array, float]:
+        """The slopes and intercept that will be played next."""
+        slopes, intercept = self._state.in_user_units(self._state.learner.play)
+        return slopes, float(intercept)

@@ -1,0 +1,54 @@
+"""Regularised dual averaging."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from sparsebench.engines.online.restarts import RECENCY
+from sparsebench.estimators.online.learner import OnlineLearner
+from sparsebench.estimators.parameters import NON_NEGATIVE, one_of
+from sparsebench.kernels.online.rda import DualAveraging, dual_averaging
+
+
+@dataclass(repr=False, eq=False)
+class RDA(OnlineLearner):
+    """l1-regularised dual averaging. With G the summed gradient after t rows, it plays
+    `-(sqrt(t) / gamma) * soft(G / t, alpha + gamma * rho / sqrt(t))`. The last play, `play_`, is sparse.
+
+    Parameters
+    ----------
+    gamma : float or "auto"
+        Too small a number diverges under the square loss. "auto" is `1 + sqrt(d)` in standard units, with
+        early steps held to a stable size.
+    alpha : float
+        A penalty that never fades, and so leaves a bias.
+    rho : float or "auto"
+        A penalty that fades. With a number for `gamma`, "auto" is 0. Otherwise it ignores gradients of the size of
+        the noise, unless weak slopes have been found to forecast y.
+
+    The other parameters, and the attributes, are those of `OnlineLearner`.
+
+    References
+    ----------
+    L. Xiao, "Dual averaging methods for regularized stochastic learning and online optimization", 2010.
+    """
+
+    gamma: float | str = "auto"
+    alpha: float = 0.0
+    rho: float | str = "auto"
+
+    _RANGES: ClassVar = OnlineLearner._RANGES | {"rho": NON_NEGATIVE | one_of("auto")}
+
+    def _tunes_itself(self) -> bool:
+        return self.gamma == "auto"
+
+    def _has_sparse_centre(self) -> bool:
+        return True
+
+    def _learner(self, size: int) -> DualAveraging:
+        rho = 0.0 if self.rho == "auto" else float(self.rho)
+        if not self._tunes_itself():
+            return dual_averaging(size, float(self.gamma), self.alpha, rho)
+        floored, guarded = self.rho == "auto", self.loss == "squared_error"
+        return dual_averaging(size, np.inf, self.alpha, rho, floored=floored, guarded=guarded, recency=RECENCY)

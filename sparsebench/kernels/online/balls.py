@@ -1,0 +1,160 @@
+"""Learners on the unit l1 ball, as mixtures of its 2d corners.
+
+`learn(z, slope, size, u)` takes the gradient `slope * z`, whose largest entry is `size` in absolute value, and
+overwrites u. The next play is u times the number returned, which saves a sweep.
+`reset()` forgets everything, and `restart(past)` all but the rate that the past rows have led to.
+`live` is 1 for each coordinate that takes part and 0 for a constant column, and ends with their count.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsebench.common import Array
+from sparsebench.kernels.jit import helper, kernel
+from sparsebench.kernels.online.elementary import exp_bounded, from_bits, inverse_root, to_bits
+from sparsebench.kernels.online.stream import Restart
+from sparsebench.kernels.vectors import dot, fill
+
+FIXED, DOUBLING, ADAPTIVE = range(3)
+
+
+def all_live(size: int) -> Array:
+    """The `live` of a learner in which every coordinate takes part."""
+    return np.append(np.ones(size), size)
+
+
+class ExponentiatedBall(NamedTuple):
+    """EG+- of Kivinen and Warmuth. Weights are recomputed from the summed gradient, so none underflows for good."""
+
+    live: Array
+    total: Array
+    tally: Array  # rounds so far, and the sum of the squared gradient sizes
+    rate: int
+    bound: float  # on the gradient's size; if 0, the fixed and doubling rates use the largest so far
+    kappa: float
+    horizon: float
+    largest: Array
+
+    def reset(self) -> None:
+        fill(self.total, 0.0)
+        fill(self.tally, 0.0)
+
+    def restart(self, past: Restart) -> None:
+        size = past.slope * past.entry * np.sqrt(2 * np.log(2 * self.live[-1]))  # the largest of d Gaussian entries
+        self.total[:], self.tally[:], self.largest[0] = 0.0, (past.rows, past.rows * size**2), size
+
+    def learn(self, z: Array, slope: float, size: float, u: Array) -> float:
+        live, total, tally, log = self.live, self.total, self.tally, np.log(2.0 * self.live[-1])
+        tally[0], tally[1] = tally[0] + 1.0, tally[1] + size * size
+        self.largest[0] = max(self.largest[0], size)
+        top = 0
+        for j in range(z.size):
+            total[j] += slope * z[j]
+            top = max(top, to_bits(abs(total[j])))
+        rounds = self.horizon
+        if self.rate == DOUBLING:
+            rounds = 2.0 ** np.floor(np.log2(tally[0] + 1.5))
+            if rounds == tally[0] + 1.0:
+                fill(total, 0.0)
+                top = 0
+        if top == 0:
+            return 0.0
+        if self.rate == ADAPTIVE:
+            eta = self.kappa * np.sqrt(log / (self.bound**2 + tally[1]))
+        else:
+            eta = np.sqrt(2.0 * log / rounds) / (self.bound if self.bound > 0.0 else self.largest[0])
+        shift = eta * from_bits(top)
+        product, mass = np.exp(-2.0 * shift) if shift < 300.0 else 0.0, 0.0  # of the weights of opposite corners
+        for j in range(z.size):
+            heavy = exp_bounded(eta * abs(total[j]) - shift)
+            light = product / heavy
+            u[j] = np.copysign(heavy - light, -total[j])
+            mass += heavy + light
+        return 1.0 / (mass - 2.0 * (z.size - live[-1]) * np.exp(-shift))  # less the constant columns' corners
+
+
+def exponentiated_ball(
+    size: int, rate: str = "adaptive", bound: float = 0, kappa: float = 3, horizon: int = 1
+) -> ExponentiatedBall:
+    """EG+- before any gradient."""
+    constants = ("fixed", "doubling", "adaptive").index(rate), float(bound), float(kappa), float(horizon)
+    return ExponentiatedBall(all_live(size), np.zeros(size), np.zeros(2), *constants, np.zeros(1))
+
+
+@helper
+def _charge(regret: Array, variance: Array, spread: Array, k: int, r: float, inverse_log: float, shift: float) -> float:
+    """Charge expert k the instant regret r. Returns its new weight, over `exp(shift)`.
+
+    A log weight moves little in a round, so the last round's normaliser serves as the shift.
+    """
+    square = r * r
+    v, e = variance[k] + square, max(spread[k], square)
+    eta = inverse_root(max(max(4.0 * e, v * inverse_log), 1e-300))
+    total = regret[k] + r - eta * square
+    regret[k], variance[k], spread[k] = total, v, e
+    return exp_bounded(min(eta * total - shift, 600.0))
+
+
+class BernsteinBall(NamedTuple):
+    """Bernstein online aggregation (Wintenberger, 2017), with the rates of Gaillard and Wintenberger's runs."""
+
+    live: Array
+    memory: Array  # rows: regret, variance and largest square of the positive corners, and of the negative
+    last: Array  # the logarithm of the last normaliser, and the last number returned
+
+    def reset(self) -> None:
+        fill(self.memory.ravel(), 0.0)
+        fill(self.last, 0.0)
+
+    def restart(self, past: Restart) -> None:
+        self.memory[:] = self.last[:] = 0.0
+        self.memory[1::3] = past.rows * (past.slope * past.entry) ** 2  # the variances
+
+    def learn(self, z: Array, slope: float, size: float, u: Array) -> float:
+        live, m, shift, mass = self.live, self.memory, self.last[0], 0.0
+        mixed = slope * self.last[1] * dot(u, z)
+        inverse_log, all_count = 1.0 / np.log(2.0 * live[-1]), live[-1] == z.size
+        m0, m1, m2, m3, m4, m5 = m[0], m[1], m[2], m[3], m[4], m[5]
+        for j in range(z.size):
+            g = slope * z[j]
+            plus = _charge(m0, m1, m2, j, mixed - g, inverse_log, shift)
+            minus = _charge(m3, m4, m5, j, mixed + g, inverse_log, shift)
+            u[j] = plus - minus
+            mass += plus + minus if all_count else (plus + minus) * live[j]
+        self.last[0], self.last[1] = shift + np.log(mass), 1.0 / mass
+        return self.last[1]
+
+
+def bernstein_ball(size: int) -> BernsteinBall:
+    """BOA before any gradient."""
+    return BernsteinBall(all_live(size), np.zeros((6, size)), np.zeros(2))
+
+
+@kernel
+def weigh_experts(memory: Array, weights: Array, losses: Array) -> None:
+    """One round of BOA over experts with these linear losses. `memory` has shape (4, n_experts)."""
+    mixed, inverse_log, mass = dot(weights, losses), 1.0 / np.log(max(weights.size, 2)), 0.0
+    for k in range(weights.size):
+        weights[k] = _charge(memory[0], memory[1], memory[2], k, mixed - losses[k], inverse_log, memory[3, 0])
+        mass += weights[k]
+    memory[3, 0] += np.log(mass)
+    for k in range(weights.size):
+        weights[k] /= mass
+
+
+@kernel
+def mix_forecasts(memory: Array, weights: Array, summed: Array, forecasts: Array, y: Array) -> float:
+    """BOA on the linearised square loss, over a row of forecasts a round. `summed` adds up the weights played.
+
+    Returns the summed squared error of the mixtures played.
+    """
+    losses, squared_error = np.empty(weights.size), 0.0
+    for i in range(y.size):
+        error = dot(weights, forecasts[i]) - y[i]
+        squared_error += error * error
+        for k in range(weights.size):
+            summed[k] += weights[k]
+            losses[k] = 2.0 * error * forecasts[i, k]
+        weigh_experts(memory, weights, losses)
+    return squared_error

@@ -1,0 +1,180 @@
+"""The one online loop, and the two losses.
+
+A learner has a `play`, which `learn(z, slope, size)` replaces, and `maps`: linear models in the units of the play,
+of which row CENTRE is the one that it plays around, and row MEAN the mean of its plays.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsebench.common import Array
+from sparsebench.kernels.jit import helper, kernel, method
+from sparsebench.kernels.online.elementary import from_bits, to_bits
+from sparsebench.kernels.vectors import dot
+
+learn = method("learn")
+SQUARED = -1.0  # in place of a quantile
+CENTRE, MEAN = 0, 1
+STRONG, WEAK, TARGET = 0, 1, 2
+
+RECORD = np.dtype(
+    [
+        ("squared_error", np.float64),
+        ("error_budget", np.float64),  # the squared error that ends the epoch early
+        ("threshold", np.float64),  # a slope under it is weak
+        ("forecasts", np.int64),  # in all epochs
+    ]
+)
+
+
+class Scaling(NamedTuple):
+    """A row is seen as `z = (x - shift) * scale`. `sums` adds up `x - shift` and its square.
+
+    The last entry of each is for y. With an intercept, the last entry of z stays 1. A column that has yet to
+    vary has a scale of 0.
+    """
+
+    shift: Array
+    scale: Array
+    sums: Array
+    peak: Array  # each column's latest `abs(x - shift)` that called for a smaller scale
+    z: Array
+    limit: Array  # one number, which no entry of z may exceed
+    rows: Array  # one number, the rows so far
+
+
+class Validation(NamedTuple):
+    """How well, in this epoch, the mean play has forecast each y before seeing it."""
+
+    record: Array  # one RECORD
+    products: Array  # the summed products of the STRONG slopes' forecast, the WEAK slopes', and the TARGET
+    recent: Array  # those three on the latest rows, as a ring
+
+
+class Restart(NamedTuple):
+    """What a learner that tunes itself is told of the rows so far, in the units that it sees them in."""
+
+    rows: int
+    n_slopes: int  # the coordinates before any intercept
+    residual: float  # the root mean square of the recent errors
+    slope: float  # and of the loss's derivative
+    entry: float  # and of the entries of z
+    density: float  # from 0, if the weak slopes are all noise, to 1
+
+
+@helper
+def loss_slope(prediction: float, y: float, quantile: float) -> float:
+    """The derivative in the prediction of `(y - prediction)^2`, or of the pinball loss."""
+    if quantile == SQUARED:
+        return 2.0 * (prediction - y)
+    return 1.0 - quantile if y < prediction else -quantile
+
+
+@helper
+def _refit_slope(w: Array, j: int, z: Array, target: float, squares: float) -> None:
+    """Move `w[j]` towards zero, as far as least squares would. `squares` is the column's sum of squares."""
+    refitted = w[j] + z[j] * (target - dot(z, w)) / squares
+    w[j] = min(max(refitted, min(w[j], 0.0)), max(w[j], 0.0))
+
+
+@helper
+def _widen_scales(learner: Any, scaling: Scaling, x: Array, target: float) -> float:
+    """Rescale the columns whose entry is over the limit, or is their first to differ. Returns the largest of z.
+
+    An entry over the limit may be a true extreme, or a code such as -999 on which y does not depend. The row's y
+    tells which, and so how much of the column's slope to keep.
+    """
+    scale, z, limit, rows = scaling.scale, scaling.z, scaling.limit[0], scaling.rows[0]
+    maps, play, has_intercept = learner.maps, learner.play, z.size > x.size
+    largest = 1.0 if has_intercept else 0.0
+    for j in range(x.size):
+        centred, old = x[j] - scaling.shift[j], scale[j]
+        if abs(z[j]) > limit or (old == 0.0 and centred * centred > 0.0):
+            squares = scaling.sums[1, j] - (scaling.sums[0, j] ** 2 / rows if has_intercept else 0.0)
+            scale[j], scaling.peak[j] = min(np.sqrt(rows / squares), 0.5 * limit / abs(centred)), abs(centred)
+            if old == 0.0:  # one entry tells too little of a column's scale to learn from, so z[j] stays 0
+                learner.live[-1] += 1.0 - learner.live[j]
+                learner.live[j] = 1.0
+            else:
+                z[j] = centred * scale[j]
+            play[j] -= maps[CENTRE, j]
+            for row in range(maps.shape[0]):
+                maps[row, j] *= old / scale[j]
+                _refit_slope(maps[row], j, z, target, squares * scale[j] ** 2)
+            play[j] += maps[CENTRE, j]
+        largest = max(largest, abs(z[j]))
+    return largest
+
+
+@helper
+def _cut_forecasts(z: Array, w: Array, limit: float, threshold: float) -> tuple[float, float]:
+    """The forecast of all the slopes and of the weak ones, with z cut at the limit."""
+    whole = weak = 0.0
+    for j in range(z.size):
+        term = min(max(z[j], -limit), limit) * w[j]
+        whole += term
+        weak += term if abs(w[j]) < threshold else 0.0
+    return whole, weak
+
+
+@helper
+def _validate(validation: Validation, strong: float, weak: float, target: float) -> None:
+    products, recent, record = validation.products, validation.recent, validation.record[0]
+    for part, forecast in ((STRONG, strong), (WEAK, weak)):
+        products[part, STRONG] += forecast * strong
+        products[part, WEAK] += forecast * weak
+        products[part, TARGET] += forecast * target
+    if recent.size:
+        place = record["forecasts"] % len(recent)
+        recent[place, STRONG], recent[place, WEAK], recent[place, TARGET] = strong, weak, target
+    record["forecasts"] += 1
+
+
+@kernel
+def run_stream(
+    learner: Any, scaling: Scaling, validation: Validation, quantile: float, X: Array, y: Array, plays: Array
+) -> bool:
+    """Play and learn on each row, until the error budget is spent. Returns False if the learner diverged.
+
+    If `plays` has room, it gets each play times the scales of its row.
+    """
+    shift, scale, z, play, mean = scaling.shift, scaling.scale, scaling.z, learner.play, learner.maps[MEAN]
+    first, second, record, d = scaling.sums[0], scaling.sums[1], validation.record[0], X.shape[1]
+    limit, threshold, one = scaling.limit[0], record["threshold"], float(z.size - d)  # `one` is 0 with no intercept
+    for i in range(y.size):
+        x, prediction, forecast, weak, top = X[i], play[-1] * one, 0.0, 0.0, to_bits(one)
+        for j in range(d):
+            centred = x[j] - shift[j]
+            first[j] += centred
+            second[j] += centred * centred
+            z[j] = value = centred * scale[j]
+            prediction += value * play[j]
+            term = value * mean[j]
+            forecast += term
+            weak += term if abs(mean[j]) < threshold else 0.0
+            top = max(top, to_bits(abs(centred * 1e300 if scale[j] == 0.0 else value)))
+        centred = y[i] - shift[d]
+        first[d] += centred
+        second[d] += centred * centred
+        scaling.rows[0] += 1
+        if plays.shape[0]:
+            for j in range(z.size):
+                plays[i, j] = play[j] * scale[j] if j < d else play[j]
+        if scale[d] == 0.0:  # y has no scale yet, so nothing can be learnt
+            record["squared_error"] += centred * centred
+        else:
+            target, largest = centred * scale[d], from_bits(top)
+            if largest > limit:
+                forecast, weak = _cut_forecasts(z[:d], mean, limit, threshold)
+                largest = _widen_scales(learner, scaling, x, target)
+                prediction = dot(z, play)
+            if not abs(prediction) <= 1e6 * (np.sqrt(second[d]) * scale[d] + learner.reach):
+                return False
+            record["squared_error"] += (target - forecast - mean[-1] * one) ** 2
+            _validate(validation, forecast - weak, weak, target)
+            slope = loss_slope(prediction, target, quantile)
+            learn(learner, z, slope, abs(slope) * largest)
+        if record["squared_error"] > record["error_budget"]:
+            break
+    return True

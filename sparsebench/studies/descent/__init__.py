@@ -1,0 +1,1 @@
+"""Early-stopped gradient and mirror descent, and their limit, the Hadamard flow."""

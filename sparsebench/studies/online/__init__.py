@@ -1,0 +1,1 @@
+"""Learners that take rows as they come."""
