@@ -1,0 +1,92 @@
+"""The flows of all folds side by side, each on its own few columns, and the pass over X that checks them all."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sparsebench.common import Array, Split
+from sparsebench.engines.descent.flow import RESOLUTION, Candidates, Depth, Trace, trace_flow
+from sparsebench.engines.descent.flow_folds import Fold, whole_moments
+from sparsebench.engines.design import Design
+from sparsebench.engines.folds import Result, over_folds
+from sparsebench.engines.threads import thread_count
+from sparsebench.engines.working_set import WorkingSet
+from sparsebench.kernels.cholesky import TIE
+
+# With nearly as many columns as rows, least squares is mostly noise, and elimination would drop columns at random.
+_REFIT_SHARE = 0.8  # of a fold's training rows
+
+
+class FoldFlows:
+    """A fold for each split, then one of all rows, and the columns that each has asked for."""
+
+    def __init__(self, design: Design, splits: list[Split]) -> None:
+        self.design, self.shared = design, WorkingSet(design)
+        self.folds = [Fold(self.shared, split) for split in (*splits, None)]
+        self.validated, self.all_rows = self.folds[:-1], self.folds[-1]
+        self.negligible = np.sqrt(RESOLUTION * design.null)  # a smaller correlation is rounding
+        self._place = np.full(design.n_features, -1)  # of each column in the shared set
+        self._n_train = [int(np.count_nonzero(np.bincount(design.ranks, fold.counts))) for fold in self.folds]
+        # A fold standardises by its own rows, or it would never see a rare column extrapolate.
+        self._spreads = np.ones((len(self.folds), design.n_features))
+        left_out = design.sum_squares(np.array([1.0 - fold.counts for fold in self.validated]))
+        for spread, fold, squares in zip(self._spreads, self.validated, left_out, strict=False):
+            np.sqrt(np.maximum(1 - squares, TIE) / fold.weight, out=spread)
+
+    def _each(self, work: Callable[[Any], Result], folds: Sequence[Any]) -> list[Result]:
+        """On several threads, once the folds have columns enough."""
+        return over_folds(work, folds, thread_count(self.all_rows.own.size**3 // 4))
+
+    def has_every_column(self) -> bool:
+        """Whether no fold has a column left to ask for."""
+        return all(fold.own.size == np.count_nonzero(self.design.scale) for fold in self.folds)
+
+    def add(self, wanted: list[Array]) -> None:
+        """Give each fold the columns that it wants."""
+        new = np.unique(np.concatenate(wanted))
+        new = new[self._place[new] < 0]
+        self._place[new] = self.shared.size + np.arange(new.size)
+        self.shared.add(new)
+        whole = whole_moments(self.shared)
+        for fold, columns in zip(self.folds, wanted, strict=True):
+            fold.own = np.append(fold.own, self._place[columns])
+        self._each(lambda fold: fold.refresh(whole), self.folds)
+
+    def follow(self, times: Array, support: int) -> list[Trace]:
+        """Each fold's flow, until it has `support` columns or fits its rows exactly."""
+
+        def follow_one(k: int) -> Trace:
+            fold, n_train = self.folds[k], self._n_train[k]
+            depth = Depth(min(support, n_train + 1), max(int(_REFIT_SHARE * n_train), 1))
+            spread = self._spreads[k, self.shared.columns[fold.own]]
+            return trace_flow(fold.gram, fold.z, spread, self.negligible, times, depth)
+
+        return self._each(follow_one, range(len(self.folds)))
+
+    def held_out_errors(self, candidates: list[Candidates]) -> Candidates:
+        """The mean squared errors, a column a fold."""
+        losses = self._each(lambda k: self.folds[k].losses(np.vstack(candidates[k])), range(len(self.validated)))
+        n_times = len(candidates[0].iterates)
+        return Candidates(*np.split(np.column_stack(losses), [n_times, 2 * n_times]))
+
+    def integrated_residuals(self, traces: list[Trace], times: Array, end: int) -> list[Array]:
+        """The residual of each fold, integrated to `times[end]`; with -1, to the last time that it reached."""
+        averages = [trace.candidates.averages for trace in traces]
+        means = np.zeros((len(traces), self.shared.size))
+        for mean, fold, path in zip(means, self.folds, averages, strict=True):
+            mean[fold.own] = path[end]
+        residuals = self.design.target - self.shared.fitted(means)
+        return [times[: len(path)][end] * row for path, row in zip(averages, residuals, strict=True)]
+
+    def positions(self, integrated_residuals: list[Array]) -> Array:
+        """How far each column that a fold lacks has drifted, a row a fold. It would have joined at 1."""
+        if self.has_every_column():
+            return np.zeros(self._spreads.shape)
+        parts = [fold.training_part(total) for fold, total in zip(self.folds, integrated_residuals, strict=True)]
+        positions = self.design.correlate(np.array(parts))
+        np.abs(positions, out=positions)
+        positions /= self._spreads
+        for row, fold in zip(positions, self.folds, strict=True):
+            row[self.shared.columns[fold.own]] = 0.0
+        return positions
