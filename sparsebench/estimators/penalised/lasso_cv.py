@@ -3,19 +3,14 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 
-from sparsebench.common import Array, Matrix, Split
-from sparsebench.engines.penalised.methods import solve_one, solve_path
-from sparsebench.engines.penalised.path import LassoPath
-from sparsebench.engines.working_set import WorkingSet
-from sparsebench.estimators.inputs import Data
+from sparsebench.common import Matrix, Split
+from sparsebench.engines.penalised.cross_validation import ScoredPath, cross_validate, score_path
+from sparsebench.engines.penalised.methods import solve_one
 from sparsebench.estimators.penalised.lasso import LassoBase, alpha_grid, warn_unconverged
 from sparsebench.estimators.routing import RoutesToSplitter
-
-_CHECK_EVERY = 4
-_FOLD_SLACK = 10  # a fold is only scored, so its gap may be a larger share of its objective; this costs no time
 
 
 class LassoCV(LassoBase, RoutesToSplitter):
@@ -107,33 +102,18 @@ class LassoCV(LassoBase, RoutesToSplitter):
         splits = data.splits(self._routed_cv(data, sample_weight, groups, **params), groups)
         design = data.design(self.fit_intercept, self._STANDARDIZE)
         self.alphas_ = alpha_grid(design, self.alphas, self.eps, self.positive)
-        folds = Parallel(n_jobs=self.n_jobs, require="sharedmem")(
-            delayed(self._score_fold)(data, split) for split in splits
-        )
-        errors = np.column_stack([mse for mse, _ in folds])
-        mean = errors.mean(axis=1)
-        best = mean.argmin()
-        if self.rule == "1se" and len(folds) > 1:
-            best = np.argmax(mean <= mean[best] + errors[best].std(ddof=1) / np.sqrt(len(folds)))
-        self.alpha_, self.mse_path_ = self.alphas_[best], errors.squeeze()
+
+        def score(split: Split) -> list[ScoredPath]:
+            train, held_out = data.sides(split, self.fit_intercept, self._STANDARDIZE)
+            return [score_path(self._solver(train, self.max_iter), self.alphas_, held_out)]
+
+        validation = cross_validate(score, splits, effective_n_jobs(self.n_jobs))
+        choice = validation.choose(self.rule)
+        self.alpha_, self.mse_path_ = self.alphas_[choice.alpha], validation.errors.squeeze()
         if design.X.dtype == getattr(y, "dtype", float) == np.float32:
             self.mse_path_ = self.mse_path_.astype(np.float32)
-        paths, start = [path for _, path in folds], np.zeros(design.n_features)
-        for path in paths:
-            start[path.columns] += path.coefs[best] / len(paths)
+        start = validation.mean_coefs(choice, design.n_features)
         final = solve_one(self._solver(design, self.max_iter), self.alpha_, start)
         self._keep(design, final)
-        warn_unconverged(final, *paths)
+        warn_unconverged(final, *validation.paths[0])
         return self
-
-    def _score_fold(self, data: Data, split: Split) -> tuple[Array, LassoPath]:
-        train = data.design(self.fit_intercept, self._STANDARDIZE, rows=split[0])
-        solver = self._solver(train, self.max_iter, check_every=_CHECK_EVERY)
-        solver.tolerance = solver.tolerance._replace(relative=_FOLD_SLACK * solver.tolerance.relative)
-        path = solve_path(solver, self.alphas_)
-        used = path.coefs.any(axis=0)
-        path = path._replace(columns=path.columns[used], coefs=path.coefs[:, used])
-        held_out = WorkingSet(train.on_rows(data.weight_on(split[1])))
-        held_out.add(path.columns)
-        residuals = held_out.design.target - held_out.fitted(path.coefs)
-        return np.einsum("ij,ij->i", residuals, residuals), path
