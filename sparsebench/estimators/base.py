@@ -28,7 +28,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
     def _set_model(self, design: Design, w: Array, columns: Array | slice = slice(None)) -> None:
         whole = np.zeros(design.n_features)
         whole[columns] = w
-        self.coef_ = (whole * design.scale).astype(design.X.dtype, copy=False)
+        self.coef_ = (whole * design.scale).astype(design.dtype, copy=False)
         self.intercept_ = design.intercept(self.coef_)
 
     def predict(self, X: Matrix) -> Array:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from sparsebench.common import Array, Matrix, Split
 from sparsebench.engines.arrays import is_moderate, without_duplicates
+from sparsebench.engines.columns import columns_of
 from sparsebench.engines.design import Design
 from sparsebench.engines.folds import dealt_folds
 
@@ -32,7 +33,7 @@ class Data(NamedTuple):
     def design(self, fit_intercept: bool, standardize: bool, rows: Array | None = None) -> Design:
         """The least-squares problem on `rows`, or on all of them."""
         weight = self.weight if rows is None else self.weight_on(rows)
-        design = Design(self.X, self.y, weight, fit_intercept, standardize)
+        design = Design(columns_of(self.X), self.y, weight, fit_intercept, standardize)
         if not design.finite:
             assert_all_finite(self.X, input_name="X")
             raise ValueError("X or y holds values whose squares overflow. Rescale them.")

@@ -58,11 +58,6 @@ class Outcome(NamedTuple):
     integrals: Array
 
 
-def effective_rows(design: Design) -> float:
-    """The number of equally weighted rows whose mean is as precise (Kish's formula). Copies count as one row."""
-    return float(1 / np.sum(np.bincount(design.ranks, design.root**2) ** 2))
-
-
 def run_descent(loss: Any, holdout: Any, z: Array, plan: Plan, entries: int, watched: Array | None = None) -> Outcome:
     """Descend on `loss`, whose gradient at zero is `-z` and reads `entries` numbers.
 
@@ -147,11 +142,11 @@ def whole_loss(design: Design) -> DenseLoss | SparseLoss:
         block, shift = design.sparse_columns(np.arange(d))
         rows = block.T.tocsr()
         return SparseLoss(rows.data, rows.indices, rows.indptr, root, shift, design.target)
-    work = np.empty((2, d), X.dtype)
+    work = np.empty((2, d), design.dtype)
     plain = not design.fit_intercept and np.all(design.scale == 1) and np.all(root == root[0])
     if plain and X.flags.c_contiguous and root.size == len(X):
         return DenseLoss(X, design.target / root, float(root[0] ** 2), work)
-    return DenseLoss(read_only(design.copy_rows(np.empty((root.size, d), X.dtype))), design.target, 1.0, work)
+    return DenseLoss(read_only(design.copy_rows(np.empty((root.size, d), design.dtype))), design.target, 1.0, work)
 
 
 @contextmanager

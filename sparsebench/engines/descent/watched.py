@@ -60,7 +60,7 @@ def _descend_greedy(train: Design, holdout: Design | None, plan: Plan, tall: boo
     slots = d if tall else min(d, plan.stopping.max_iter, max(affordable, 32))
     inner = loss_of(train)
     plan = with_least_loss(plan, train, inner if isinstance(inner, GramLoss) else None)
-    loss = cached(inner, train.z, train.null, slots, train.X.dtype)
+    loss = cached(inner, train.z, train.null, slots, train.dtype)
     return run_descent(loss, loss_of(holdout) if holdout else loss, train.z, plan, train.entries // 10)
 
 

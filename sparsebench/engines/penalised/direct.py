@@ -29,7 +29,7 @@ class DirectSolver:
         """The minimiser of `|target - A w|`; of several, the shortest on the scaled columns."""
         # Directions within the rounding of X, or of the factorisation, are no part of the data.
         design = self._design
-        cutoff = max(np.finfo(design.X.dtype).eps, np.finfo(float).eps * max(design.rows.size, design.n_features))
+        cutoff = max(np.finfo(design.dtype).eps, np.finfo(float).eps * max(design.rows.size, design.n_features))
         return self._unscaled(linalg.lstsq(self._columns, self._target, cutoff)[0])
 
     def lasso(self, alpha: float, positive: bool) -> Array | None:

@@ -157,7 +157,7 @@ def _by_proximal_steps(solver: LassoSolver, alpha: float, start: Array | None) -
     design, tolerance, limit = solver.design, solver.tolerance, solver.max_iter
     if not design.z.any():
         return _single(np.zeros(design.n_features), 0.0, 0.0, 0)
-    if design.X.dtype == np.float32:  # the gradient is summed in float32
+    if design.dtype == np.float32:  # the gradient is summed in float32
         floor = 1e-6 * design.null
         tolerance = tolerance._replace(absolute=max(tolerance.absolute, floor), floor=floor)
     w = np.zeros(design.n_features) if start is None else start * (design.scale > 0)

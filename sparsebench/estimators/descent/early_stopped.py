@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from sparsebench.common import Array, Matrix, Split
-from sparsebench.engines.descent.loop import Outcome, Plan, descend_dense, effective_rows
+from sparsebench.engines.descent.loop import Outcome, Plan, descend_dense
 from sparsebench.engines.descent.stop_choice import choose_stop, run_folds
 from sparsebench.engines.descent.watched import descend_watched
 from sparsebench.engines.design import Design
@@ -159,7 +159,7 @@ class EarlyStopped(LinearRegressor, RoutesToSplitter):
         """Those of `cv`, or as few folds as hold out `_HELD_OUT` rows in all."""
         if cv is not None:
             return data.splits(cv, groups, whole)
-        needed = ceil(_HELD_OUT / (self.validation_fraction * effective_rows(whole)) - SCORE_TIE)
+        needed = ceil(_HELD_OUT / (self.validation_fraction * whole.effective_rows) - SCORE_TIE)
         if needed <= 1:
             return [random_holdout(whole, self.validation_fraction, self.random_state, groups)]
         return dealt_folds(whole, max(round(1 / self.validation_fraction), 2), groups)[:needed]
@@ -192,7 +192,7 @@ class EarlyStopped(LinearRegressor, RoutesToSplitter):
         if not train.z.any():
             return _at_rest(train, holdout)
         plan = plan.ending(
-            held_out=effective_rows(holdout) if holdout else 0.0,
+            held_out=holdout.effective_rows if holdout else 0.0,
             n_samples=float(train.n_samples),
             least_norm=float(train.norms[train.norms > 0].min()),
             null_loss=train.null,

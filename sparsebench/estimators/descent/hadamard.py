@@ -81,7 +81,7 @@ class HadamardGD(EarlyStopped):
         start = relative * np.sqrt(w_max) if self.init_scale == "auto" else relative
         phase = (_GUARDED_TAU if guarded else _TAU) * max(int(np.ceil(-np.log(relative))), 1)
         # Doubling without end amplifies rounding errors, and sooner in float32.
-        doublings = (30 if design.X.dtype == np.float64 else 16) if self.schedule == "increasing" else 0
+        doublings = (30 if design.dtype == np.float64 else 16) if self.schedule == "increasing" else 0
         ceiling = w_max if guarded and doublings else np.inf
 
         def begin(columns: Array) -> tuple[HadamardRule, Array]:

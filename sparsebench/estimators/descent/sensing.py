@@ -104,7 +104,7 @@ class MatrixSensing(EarlyStopped):
 
     def _keep(self, design: Design, w: Array, path: Array) -> None:
         p = isqrt(w.size)
-        self.coef_, self.intercept_ = w.reshape(p, p).astype(design.X.dtype), design.intercept(w)
+        self.coef_, self.intercept_ = w.reshape(p, p).astype(design.dtype), design.intercept(w)
         if self.store_path:
             self.coef_path_ = path.reshape(-1, p, p)
 

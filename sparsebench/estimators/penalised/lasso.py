@@ -112,7 +112,7 @@ def lasso_path(
     tolerance = Tolerance.of(design, tol)
     path = solve_path(LassoSolver(design, tolerance, max_iter, positive), grid, start)
     warn_unconverged(path)
-    coefs = np.zeros((design.n_features, grid.size), design.X.dtype)
+    coefs = np.zeros((design.n_features, grid.size), design.dtype)
     coefs[path.columns] = path.coefs.T
     coefs = coefs[None] if is_column else coefs
     return (grid, coefs, path.gaps, path.n_iter.tolist())[: 4 if return_n_iter else 3]
@@ -135,7 +135,7 @@ class LassoBase(LinearRegressor):
         """Set the attributes for one target, in scikit-learn's types. The intercept alone stays float64 beside
         float32 X, where it may have to cancel a column's large mean."""
         self._set_model(design, path.coefs[0], path.columns)
-        dtype, gap = design.X.dtype, path.gaps[0]
+        dtype, gap = design.dtype, path.gaps[0]
         if dtype == np.float32:  # what rounding the coefficients may add to the objective
             gap += (np.finfo(dtype).eps * (np.abs(path.coefs[0]) @ np.sqrt(design.norms[path.columns]))) ** 2
         self.intercept_ = self.intercept_ if design.fit_intercept else 0.0

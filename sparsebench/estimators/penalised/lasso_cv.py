@@ -110,7 +110,7 @@ class LassoCV(LassoBase, RoutesToSplitter):
         validation = cross_validate(score, splits, effective_n_jobs(self.n_jobs))
         choice = validation.choose(self.rule)
         self.alpha_, self.mse_path_ = self.alphas_[choice.alpha], validation.errors.squeeze()
-        if design.X.dtype == getattr(y, "dtype", float) == np.float32:
+        if design.dtype == getattr(y, "dtype", float) == np.float32:
             self.mse_path_ = self.mse_path_.astype(np.float32)
         start = validation.mean_coefs(choice, design.n_features)
         final = solve_one(self._solver(design, self.max_iter), self.alpha_, start)
