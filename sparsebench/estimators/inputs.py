@@ -51,7 +51,7 @@ class Data(NamedTuple):
         scikit-learn's consecutive folds. Either way `groups` stay whole.
         """
         everything, splitter = np.arange(self.y.size), check_cv(cv)
-        if cv is None or isinstance(cv, Integral):
+        if leaves_folds_to_us(cv):
             if design is not None:
                 return dealt_folds(design, splitter.get_n_splits(), groups)
             if groups is not None:
@@ -62,6 +62,11 @@ class Data(NamedTuple):
         if not splits:
             raise ValueError("cv gave no split with rows of positive weight to both train and validate on.")
         return splits
+
+
+def leaves_folds_to_us(cv: Any) -> bool:
+    """Whether `cv` is None or a number of folds, and not a splitter or splits."""
+    return cv is None or isinstance(cv, Integral)
 
 
 def check_data(estimator: Any, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Data:

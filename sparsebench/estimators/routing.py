@@ -1,6 +1,5 @@
 """scikit-learn's metadata routing, for estimators that hold rows out."""
 
-from numbers import Integral
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -8,7 +7,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from sparsebench.estimators.inputs import Data
+from sparsebench.estimators.inputs import Data, leaves_folds_to_us
 
 
 class RoutesToSplitter(BaseEstimator):
@@ -20,14 +19,11 @@ class RoutesToSplitter(BaseEstimator):
 
     cv: Any
 
-    def _makes_own_splits(self) -> bool:
-        return self.cv is None or isinstance(self.cv, Integral)
-
     def get_metadata_routing(self) -> MetadataRouter:
         """The metadata that this estimator and its splitter request."""
         own = super().get_metadata_routing()
         if own.fit.requests["groups"] is None:
-            own.fit.add_request(param="groups", alias=self._makes_own_splits())
+            own.fit.add_request(param="groups", alias=leaves_folds_to_us(self.cv))
         to_split = MethodMapping().add(caller="fit", callee="split")
         router = MetadataRouter(owner=type(self).__name__).add_self_request(own)
         return router.add(splitter=self.cv, method_mapping=to_split)

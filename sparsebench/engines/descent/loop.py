@@ -11,6 +11,7 @@ from scipy.linalg import lapack, solve_triangular
 from sparsebench.common import Array
 from sparsebench.engines.arrays import read_only
 from sparsebench.engines.design import Design
+from sparsebench.engines.progress import report
 from sparsebench.engines.threads import ranges, side_by_side, thread_count
 from sparsebench.engines.working_set import whole_gram
 from sparsebench.kernels.descent.curvature import PowerIteration
@@ -78,6 +79,7 @@ def run_descent(loss: Any, holdout: Any, z: Array, plan: Plan, entries: int, wat
         log = Log(np.zeros(room, RECORD), np.zeros((room * plan.keep_path, d)), np.zeros((room * keep_integrals, d)))
         compiled_for(loss, descend)(loss, holdout, rule, plan.settings, plan.stopping, run, log)
         logs.append([array[: state["recorded"]] for array in log])
+        report(f"step {state['t']} on {d} columns, training loss {state['loss']:.4g}")
     use_best = plan.stopping.held_out or state["status"] == DIVERGED
     w, t = (run.best, state["best_t"]) if use_best else (run.point, state["t"])
     records, path, integrals = (np.concatenate(arrays) for arrays in zip(*logs, strict=True))

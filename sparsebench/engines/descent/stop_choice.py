@@ -1,6 +1,6 @@
-"""Choosing one stop from the held-out scores of several descents, and running to it on all rows."""
+"""Choosing one stop from the held-out scores of several descents."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from sparsebench.common import Array
 from sparsebench.engines.descent.loop import Outcome, Plan
 from sparsebench.engines.design import Design
-from sparsebench.kernels.descent.stopping import OVERFITTED, SCORE_TIE
+from sparsebench.kernels.descent.stopping import SCORE_TIE
 
 # A coefficient enters at a time that differs between samples, so a score is averaged from 1 / this to this times its
 # own time. The stop then lies well inside a plateau, and not at the edge that the folds happened to have.
@@ -22,18 +22,6 @@ class Choice(NamedTuple):
     records: Array
     t: int
     expected_loss: float
-
-
-def run_folds(folds: Sequence[Callable[[int], Outcome]]) -> list[Outcome]:
-    """Run each fold, a function of its fewest steps, so that none has given up before another's best step."""
-    outcomes: list[Outcome] = []
-    for fold in folds:
-        outcomes.append(fold(max((outcome.t for outcome in outcomes), default=0)))
-    latest_best, furthest = max(o.t for o in outcomes), max(o.n_iter for o in outcomes)
-    return [
-        fold(furthest) if outcome.status == OVERFITTED and outcome.n_iter < latest_best else outcome
-        for fold, outcome in zip(folds, outcomes, strict=True)
-    ]
 
 
 def choose_stop(outcomes: Sequence[Outcome], whole: Design, plan: Plan) -> Choice:

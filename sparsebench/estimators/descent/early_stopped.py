@@ -3,7 +3,6 @@
 import warnings
 from dataclasses import dataclass
 from functools import partial
-from math import ceil
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,19 +10,18 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from sparsebench.common import Array, Matrix, Split
+from sparsebench.engines.descent.early_stopping import at_rest, cross_validate, default_splits, descend_once
 from sparsebench.engines.descent.loop import Outcome, Plan, descend_dense
-from sparsebench.engines.descent.stop_choice import choose_stop, run_folds
 from sparsebench.engines.descent.watched import descend_watched
 from sparsebench.engines.design import Design
-from sparsebench.engines.folds import dealt_folds, random_holdout
+from sparsebench.engines.progress import reporting
 from sparsebench.estimators.base import LinearRegressor
 from sparsebench.estimators.inputs import Data
 from sparsebench.estimators.parameters import COUNT, one_of
 from sparsebench.estimators.routing import RoutesToSplitter
-from sparsebench.kernels.descent.loop import RECORD, Settings
-from sparsebench.kernels.descent.stopping import DIVERGED, EXHAUSTED, FINISHED, GAIN, SCORE_TIE
+from sparsebench.kernels.descent.loop import Settings
+from sparsebench.kernels.descent.stopping import DIVERGED, EXHAUSTED, GAIN, SCORE_TIE
 
-_HELD_OUT = 200  # rows, whose mean squared error is known to a tenth
 _MAX_ITER = 200_000
 _DORMANT = 1e-5  # of the largest coefficient
 
@@ -61,6 +59,8 @@ class EarlyStopped(LinearRegressor, RoutesToSplitter):
         Whether to keep those iterates in `coef_path_`.
     random_state : int, RandomState or None
         Seeds a random start, and the default split where a single one is enough.
+    verbose : bool or int
+        Whether to report progress on standard error, at most once a second.
 
     Attributes
     ----------
@@ -90,6 +90,7 @@ class EarlyStopped(LinearRegressor, RoutesToSplitter):
     record_every: int | None = None
     store_path: bool = False
     random_state: Any = 0
+    verbose: bool | int = False
 
     _RANGES: ClassVar = dict.fromkeys(("max_iter", "record_every"), COUNT | one_of(None))
 
@@ -97,8 +98,9 @@ class EarlyStopped(LinearRegressor, RoutesToSplitter):
         """The update rule and its constants, which all folds share. `w_max_` is set, and is not zero."""
         raise NotImplementedError
 
-    def _design(self, data: Data, rows: Array | None) -> Design:
-        return data.design(self.fit_intercept, self.standardize, rows)
+    def _rescaled(self, design: Design) -> Design:
+        """The design, with the column scales that the rule needs."""
+        return design
 
     def _settings(self, *, guarded: bool, w_max: float, long_steps: bool = False) -> Settings:
         """With `long_steps`, ten steps could pass over the best stop, so by default each is scored."""
@@ -119,20 +121,14 @@ class EarlyStopped(LinearRegressor, RoutesToSplitter):
         """
         data = self._check(X, y, sample_weight)
         cv = self._routed_cv(data, sample_weight, groups, **params)
-        design, holdout = self._design(data, None), None
+        design, holdout = self._rescaled(data.design(self.fit_intercept, self.standardize)), None
         splits = self._splits(cv, data, design, groups) if self.early_stopping else []
         if self.cv is not None and len(splits) == 1:
             design, holdout = self._sides(data, splits[0])
         self.w_max_, self.scale_ = w_max_of(design), design.scale
 
-        if not self.w_max_:
-            outcome = _at_rest(design, holdout)
-        else:
-            plan = self._plan(design).ending(max_iter=int(self.max_iter or _MAX_ITER))
-            if splits and holdout is None:
-                outcome = self._cross_validate(plan, data, design, splits)
-            else:
-                outcome = self._descend(plan._replace(keep_path=self.store_path), design, holdout)
+        with reporting(type(self).__name__, self.verbose):
+            outcome = self._descend(data, design, holdout, splits)
 
         self._keep(design, outcome.w, outcome.path)
         self.n_iter_, self.best_iter_, self.diverged_ = outcome.n_iter, outcome.t, outcome.status == DIVERGED
@@ -145,6 +141,15 @@ class EarlyStopped(LinearRegressor, RoutesToSplitter):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
+    def _descend(self, data: Data, design: Design, holdout: Design | None, splits: list[Split]) -> Outcome:
+        if not self.w_max_:
+            return at_rest(design, holdout)
+        plan = self._plan(design).ending(max_iter=int(self.max_iter or _MAX_ITER))._replace(keep_path=self.store_path)
+        engine = descend_dense if self.engine == "dense" else descend_watched
+        if splits and holdout is None:
+            return cross_validate(engine, plan, design, splits, partial(self._sides, data))
+        return descend_once(engine, plan, design, holdout)
+
     def _could_improve(self, design: Design) -> bool:
         """A user's budget may end on a plateau. The default is so long that a flat second half settles the matter."""
         best, earlier = self.loss_path_.min(), self.loss_path_[: self.loss_path_.size // 2 + 1].min()
@@ -156,52 +161,10 @@ class EarlyStopped(LinearRegressor, RoutesToSplitter):
             self.coef_path_ = np.multiply(path, design.scale, out=path)
 
     def _splits(self, cv: Any, data: Data, whole: Design, groups: ArrayLike | None) -> list[Split]:
-        """Those of `cv`, or as few folds as hold out `_HELD_OUT` rows in all."""
-        if cv is not None:
-            return data.splits(cv, groups, whole)
-        needed = ceil(_HELD_OUT / (self.validation_fraction * whole.effective_rows) - SCORE_TIE)
-        if needed <= 1:
-            return [random_holdout(whole, self.validation_fraction, self.random_state, groups)]
-        return dealt_folds(whole, max(round(1 / self.validation_fraction), 2), groups)[:needed]
+        if cv is None:
+            return default_splits(whole, self.validation_fraction, self.random_state, groups)
+        return data.splits(cv, groups, whole)
 
     def _sides(self, data: Data, split: Split) -> tuple[Design, Design]:
-        train = self._design(data, split[0])
-        return train, train.on_rows(data.weight_on(split[1]))
-
-    def _cross_validate(self, plan: Plan, data: Data, whole: Design, splits: list[Split]) -> Outcome:
-        """Choose the stop on the splits, and run to it on all rows."""
-        evidence = plan.stopping.evidence / len(splits)  # that of the folds adds up
-
-        def on_fold(split: Split, min_iter: int) -> Outcome:
-            train, holdout = self._sides(data, split)
-            outcome = self._descend(plan.ending(min_iter=min_iter, evidence=evidence), train, holdout)
-            to_whole = np.divide(train.scale, whole.scale, out=np.zeros(whole.n_features), where=whole.scale > 0)
-            return outcome._replace(w=outcome.w * to_whole)
-
-        folds = run_folds([partial(on_fold, split) for split in splits])
-        choice = choose_stop(folds, whole, plan)
-        to_stop = plan.ending(min_iter=choice.t, target_loss=choice.expected_loss)
-        rerun = self._descend(to_stop._replace(keep_path=self.store_path), whole, None)
-        status = max(fold.status for fold in folds)  # the gravest
-        if rerun.status in (EXHAUSTED, DIVERGED):  # it never fitted the rows as well as the folds did
-            status = DIVERGED if rerun.status == DIVERGED else status
-            rerun = rerun._replace(w=np.mean([fold.w for fold in folds], axis=0), t=choice.t)
-        return rerun._replace(records=choice.records, n_iter=max(int(choice.records["t"][-1]), rerun.t), status=status)
-
-    def _descend(self, plan: Plan, train: Design, holdout: Design | None) -> Outcome:
-        if not train.z.any():
-            return _at_rest(train, holdout)
-        plan = plan.ending(
-            held_out=holdout.effective_rows if holdout else 0.0,
-            n_samples=float(train.n_samples),
-            least_norm=float(train.norms[train.norms > 0].min()),
-            null_loss=train.null,
-        )
-        return (descend_dense if self.engine == "dense" else descend_watched)(train, holdout, plan)
-
-
-def _at_rest(train: Design, holdout: Design | None) -> Outcome:
-    """The outcome where the gradient is zero, and stays so."""
-    records, path = np.zeros(1, RECORD), np.zeros((1, train.n_features))
-    records["loss"], records["score"] = train.null, (holdout or train).null
-    return Outcome(path[0], 0, 0, FINISHED, records, path, path)
+        train, holdout = data.sides(split, self.fit_intercept, self.standardize)
+        return self._rescaled(train), self._rescaled(holdout)

@@ -13,7 +13,6 @@ from sparsebench.engines.descent.loop import Plan
 from sparsebench.engines.design import Design
 from sparsebench.estimators.descent.early_stopped import EarlyStopped
 from sparsebench.estimators.descent.hadamard import growth_time
-from sparsebench.estimators.inputs import Data
 from sparsebench.kernels.descent.sensing import FactorRule
 from sparsebench.kernels.descent.stopping import Stopping
 
@@ -80,8 +79,7 @@ class MatrixSensing(EarlyStopped):
             raise ValueError("MatrixSensing cannot standardize: scaling entries apart would change the rank.")
         return super().fit(_flattened(X), y, sample_weight, groups, **params)
 
-    def _design(self, data: Data, rows: Array | None) -> Design:
-        design = super()._design(data, rows)
+    def _rescaled(self, design: Design) -> Design:
         design.scale[:] = 1.0  # an entry that was never measured keeps the value that the low rank implies
         return design
 
