@@ -12,7 +12,7 @@ from sparsebench.engines.descent.selection import SIGNIFICANT, evidence
 from sparsebench.engines.design import Design
 from sparsebench.engines.threads import own_threads
 from sparsebench.estimators.base import LinearRegressor
-from sparsebench.estimators.inputs import Data
+from sparsebench.estimators.inputs import Data, leaves_folds_to_us
 from sparsebench.estimators.penalised.lasso_cv import LassoCV
 from sparsebench.estimators.routing import RoutesToSplitter
 
@@ -96,7 +96,7 @@ class HadamardGDCV(LinearRegressor, RoutesToSplitter):
         design = data.design(self.fit_intercept, standardize=True)
         splits = data.splits(self._routed_cv(data, sample_weight, groups, **params), groups, design)
         with own_threads():
-            result = cross_validate_flow(design, splits, independent=groups is None and self._makes_own_splits())
+            result = cross_validate_flow(design, splits, independent=groups is None and leaves_folds_to_us(self.cv))
         self._set_model(design, result.choice.w, result.columns)
         self.refitted_ = result.choice.fits is not None
         if result.truncated:
