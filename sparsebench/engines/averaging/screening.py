@@ -1,133 +1,105 @@
-"""The two parts of exponential screening: the mean over sparse patterns, and the fit on all columns."""
+"""Exponential screening (Rigollet and Tsybakov, 2011): the sparse patterns' mean, weighed against the full fit."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import RandomState
-from scipy import linalg
-from scipy.linalg import lapack
-from scipy.sparse.linalg import LinearOperator, lsmr
-from scipy.special import entr, logsumexp, xlogy
+from scipy.special import expit
 
 from sparsebench.common import Array
+from sparsebench.engines.averaging.noise import LEAST_NOISE, Pilot
+from sparsebench.engines.averaging.patterns import (
+    Aggregate,
+    FullFit,
+    Walk,
+    enumerate_all,
+    fit_all_columns,
+    highest_rank,
+    log_prior,
+)
 from sparsebench.engines.design import Design
-from sparsebench.engines.supports import log_n_supports
-from sparsebench.engines.working_set import WorkingSet
-from sparsebench.kernels.averaging.screening import GramRows, Patterns, Visits, enumerate_patterns, walk_patterns
-from sparsebench.kernels.cholesky import DEPENDENT, empty_factor
+from sparsebench.engines.working_set import gram_limit, whole_gram
+from sparsebench.kernels.averaging.screening import Patterns
 
-_BLOCK = 20_000  # steps between returns to Python
-
-
-class FullFit(NamedTuple):
-    """Least squares on all columns, of least norm."""
-
-    w: Array
-    rank: int
-    loss: float  # the mean squared residual
+# The share of its divergence from the prior that a walk pays beside a pattern that interpolates. At 1/2, ten clear
+# effects in 100 x 200 had five times the risk; at 1/4, dense signals up to 32 x 1000 still met the paper's bound.
+_SEARCH_CHARGE = 0.25
 
 
-class Aggregate(NamedTuple):
-    """The weighted mean over sparse patterns, and the logarithm of their summed weight."""
+class Screened(NamedTuple):
+    """The weighted mean of the fits."""
 
     w: Array
-    log_weight: float
-    divergence: float = 0.0  # of a walk's visits from the prior; `log_weight` has it subtracted
+    noise: float  # the standard deviation that set the weights
+    n_patterns: int  # visited
 
 
-def log_prior(d: int, rank: int) -> Array:
-    """That of a pattern of each size up to the rank: `(k / (2 e d))^k`, scaled so that all patterns sum to 1/2."""
-    k = np.arange(rank + 1)
-    each = xlogy(k, k / (2 * math.e * d))
-    counts = log_n_supports(d, k)
-    return each - logsumexp(each + counts) - math.log(2)
+def screen(
+    design: Design, pilot: Pilot, noise: float | None, exact: bool, n_steps: int | None, rng: RandomState
+) -> Screened:
+    """With a `noise`, the method as published. Without, it is estimated, and the full fit must earn its place.
+
+    The patterns are enumerated if `exact`, and otherwise visited by a Metropolis walk of `n_steps`.
+    """
+    n, d = design.rows.size, int(np.count_nonzero(design.scale))
+    tall, as_published = d < n - design.fit_intercept, noise is not None
+    affordable = design.n_features <= max(gram_limit(design), np.sqrt(design.entries))
+    gram = whole_gram(design) if exact or (tall and affordable) else None
+    full = fit_all_columns(design, gram) if exact or tall else None
+    if noise is None:
+        full = full if full and _error_on_new_rows(design, full) < pilot.error else None
+        noise = _residual_noise(design, full) if full else pilot.noise
+
+    prior = log_prior(d, full.rank if full else highest_rank(design))
+    patterns = Patterns(design.z, design.norms, n / (4 * noise**2), prior[:-1] if full else prior)
+    if exact and gram is not None:
+        sparse, n_patterns = enumerate_all(patterns, gram), 2**d
+    else:
+        walk, burn_in, n_steps = Walk(design, patterns, gram), max(3000, 20 * d), n_steps or max(7000, 40 * d)
+        walk.join(pilot.support)  # from all of a blend, it would end at any pattern that fits the noise
+        walk.average(burn_in, rng)
+        sparse, n_patterns = walk.average(n_steps, rng), burn_in + n_steps
+
+    if full:
+        w = _mix(design, patterns, sparse, full)
+    else:
+        w = _mix_with_interpolation(design, patterns, sparse) if as_published else sparse.w
+    return Screened(w, noise, n_patterns)
 
 
-def fit_all_columns(design: Design, gram: Array | None) -> FullFit:
-    """By the Gram matrix if there is one. Otherwise by iteration, taking the rank to be as high as it can be."""
-    if gram is not None:
-        factor, order, rank, _ = lapack.dpstrf(gram, tol=DEPENDENT)
-        w = np.empty(len(gram))
-        if rank == len(gram):
-            w[order - 1] = linalg.cho_solve((factor, False), design.z[order - 1])
-        else:  # many times slower, but it treats equal columns alike
-            w, _, rank, _ = linalg.lstsq(gram, design.z, cond=DEPENDENT, lapack_driver="gelsy")
-        return FullFit(w, int(rank), max(design.null - w @ design.z, 0.0))
-
-    def fitted(w: Array) -> Array:
-        coef = w * design.scale
-        return design.root * ((design.X @ coef)[design.rows] - design.offset @ coef)
-
-    shape = design.rows.size, design.n_features
-    A = LinearOperator(shape, fitted, lambda residual: design.correlate(residual[None])[0], dtype=float)
-    w, _, _, residual_norm, *_ = lsmr(A, design.target, atol=1e-10, btol=1e-10, maxiter=4 * min(shape))
-    return FullFit(w, highest_rank(design), residual_norm**2)
+def _residual_noise(design: Design, full: FullFit) -> float:
+    unbiased = np.sqrt(full.loss * design.rows.size / _spare_rows(design, full))
+    return max(unbiased, LEAST_NOISE * np.sqrt(design.null))
 
 
-def highest_rank(design: Design) -> int:
-    """The most that the design's shape allows."""
-    return min(int(np.count_nonzero(design.scale)), design.rows.size - design.fit_intercept)
+def _spare_rows(design: Design, full: FullFit) -> int:
+    return design.rows.size - design.fit_intercept - full.rank
 
 
-def enumerate_all(patterns: Patterns, gram: Array) -> Aggregate:
-    """The exact mean."""
-    w = np.zeros(len(gram))
-    return Aggregate(w, enumerate_patterns(patterns, gram, empty_factor(patterns.prior.size - 1), w))
+def _error_on_new_rows(design: Design, full: FullFit) -> float:
+    """The root of the noise's variance, at its posterior mean, times what least squares on Gaussian rows adds."""
+    n, spare = design.rows.size, _spare_rows(design, full)
+    return np.sqrt(full.loss * n / (spare - 2) * n / (spare - 1)) if spare > 2 else np.inf
 
 
-class Walk:
-    """A Metropolis walk over patterns. It holds the Gram rows of its columns, and grows with its pattern."""
+def _full_share(design: Design, patterns: Patterns, log_weight: float, rank: int, loss: float) -> float:
+    """The full pattern's share of the weight, beside sparse patterns of this summed `log_weight`."""
+    return expit(patterns.sharpness * (design.null - loss) - rank / 2 - math.log(2) - log_weight)
 
-    def __init__(self, design: Design, patterns: Patterns, gram: Array | None) -> None:
-        self._design, self._patterns, self._factor = design, patterns, empty_factor(0)
-        d = design.n_features
-        self._rows = GramRows(np.empty((0, d)), np.full(d, -1)) if gram is None else GramRows(gram, np.arange(d))
 
-    def join(self, columns: Array) -> None:
-        """Add these columns to the pattern, less any that depend on the others."""
-        self._take(columns, np.full(columns.size, -np.inf), self._no_visits())
+def _mix(design: Design, patterns: Patterns, sparse: Aggregate, full: FullFit) -> Array:
+    return sparse.w + _full_share(design, patterns, sparse.log_weight, full.rank, full.loss) * (full.w - sparse.w)
 
-    def average(self, n_steps: int, rng: RandomState) -> Aggregate:
-        """Walk on. The summed weight takes the columns to come and go independently of each other."""
-        columns, visits = np.flatnonzero(self._design.scale), self._no_visits()
-        for begun in range(0, n_steps, _BLOCK):
-            count = min(_BLOCK, n_steps - begun)
-            self._take(columns[rng.randint(columns.size, size=count)], -rng.standard_exponential(count), visits)
-        included, sizes = visits.columns / n_steps, visits.sizes / n_steps
-        prior, fit = sizes @ self._patterns.prior, self._patterns.sharpness * visits.explained[0] / n_steps
-        divergence = -prior - np.sum(entr(included) + entr(1 - included))
-        return Aggregate(visits.coef / n_steps, fit - included.sum() / 2 - divergence, divergence)
 
-    def _no_visits(self) -> Visits:
-        d = self._design.n_features
-        return Visits(np.zeros(d), np.zeros(d), np.zeros(self._patterns.prior.size), np.zeros(1))
+def _mix_with_interpolation(design: Design, patterns: Patterns, sparse: Aggregate) -> Array:
+    """On wide data the full pattern only repeats y, and the paper's own walk leaves it out.
 
-    def _take(self, flips: Array, bars: Array, visits: Visits) -> None:
-        taken = 0
-        while taken < flips.size:
-            members = self._factor.members[: self._factor.size[0]]
-            if members.size + 1 == len(self._factor.R):
-                self._grow_factor()
-            if members.size and self._rows.slot[members[-1]] < 0:
-                self._fetch_row(members)
-            taken += walk_patterns(self._patterns, self._rows, self._factor, flips[taken:], bars[taken:], visits)
-
-    def _grow_factor(self) -> None:
-        old, k = self._factor, self._factor.size[0]
-        self._factor = new = empty_factor(k + k // 2 + 16)
-        new.R[:k, :k], new.members[:k], new.size[0] = old.R[:k, :k], old.members[:k], k
-
-    def _fetch_row(self, members: Array) -> None:
-        """That of the newest member, into an empty slot if there is one, and else that of a column which has left."""
-        rows, slot = self._rows
-        if len(rows) < members.size + 4:
-            rows = np.vstack([rows, np.empty((len(rows) // 2 + 16, slot.size))])
-            self._rows = GramRows(rows, slot)
-        free = np.count_nonzero(slot >= 0)
-        if free == len(rows):
-            left = np.setdiff1d(np.flatnonzero(slot >= 0), members)[0]
-            free, slot[left] = slot[left], -1
-        joined = WorkingSet(self._design)
-        joined.add(members[-1:])
-        rows[free], slot[members[-1]] = self._design.correlate(joined.fitted(np.ones((1, 1))))[0], free
+    Its exact weight would beat that of ten clear effects in 100 rows, at ten times their risk. But without it the
+    risk on a dense signal breaks the paper's bound. So it is weighed, with the walk's patterns charged less for having
+    been picked from so many.
+    """
+    sparse = sparse._replace(log_weight=sparse.log_weight + (1 - _SEARCH_CHARGE) * sparse.divergence)
+    if _full_share(design, patterns, sparse.log_weight, highest_rank(design), 0.0) < 1e-12:
+        return sparse.w
+    return _mix(design, patterns, sparse, fit_all_columns(design, None))

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import softmax
 
 from sparsebench.common import Array
+from sparsebench.engines.progress import report
 from sparsebench.kernels.averaging.seqsew import add_losses, metropolis_sweeps
 
 _COARSE = np.linspace(0, 1, 60)  # of the way, on a log scale, from the prior's scale to the far end
@@ -27,6 +29,13 @@ class Target(NamedTuple):
         return np.maximum(self.clips[-1] / np.sqrt(np.mean(self.XT**2, axis=1)), self.scale)
 
 
+class Draws(NamedTuple):
+    """Weighted points that stand for a target."""
+
+    points: Array
+    weights: Array
+
+
 class Grid(NamedTuple):
     """Points, the log prior mass of each one's cell, and their losses on the first `rows` rows."""
 
@@ -34,6 +43,12 @@ class Grid(NamedTuple):
     log_prior: Array
     losses: Array
     rows: int
+
+    def draws(self, eta: float) -> Draws:
+        """The points whose weight is more than rounding error."""
+        weights = softmax(self.log_prior - eta * self.losses)
+        kept = weights > 1e-14
+        return Draws(self.points[kept], weights[kept])
 
 
 def score_grid(target: Target, known: Grid | None) -> Grid:
@@ -44,6 +59,7 @@ def score_grid(target: Target, known: Grid | None) -> Grid:
     for start in range(done, target.y.size, 2000):  # a piece stays in cache, and Ctrl-C gets a chance
         part = slice(start, start + 2000)
         add_losses(points, np.ascontiguousarray(target.XT[:, part]), target.y[part], target.clips[part], losses)
+        report(f"{min(part.stop, target.y.size)} of {target.y.size} rows scored on the grid")
     return Grid(points, np.log(np.maximum(masses, 1e-300)), losses, target.y.size)
 
 
@@ -91,7 +107,7 @@ def _masses(axes: Array, scale: float) -> Array:
     return np.where(has_zero, 1 - tails[..., :-1] - tails[..., 1:], np.abs(np.diff(tails)))
 
 
-def sample(target: Target, u: Array, n_sweeps: int, rng: Generator) -> Array:
+def sample(target: Target, u: Array, n_sweeps: int, rng: Generator) -> Draws:
     """Points of a Metropolis walk from u, less its first quarter."""
     XT, y, clips, eta, scale = target
     fitted, points = u @ XT, []
@@ -102,4 +118,6 @@ def sample(target: Target, u: Array, n_sweeps: int, rng: Generator) -> Array:
         steps = shortest * (longest / shortest) ** rng.random(shape) * rng.standard_normal(shape)
         metropolis_sweeps(u, fitted, XT, y, clips, eta, scale, steps, -rng.standard_exponential(shape))
         points.append(u.copy())
-    return np.array(points[kept // 4 :])
+        report(f"{len(points) * shape[0]} of {kept * shape[0]} Metropolis sweeps")
+    settled = np.array(points[kept // 4 :])
+    return Draws(settled, np.full(len(settled), 1 / len(settled)))

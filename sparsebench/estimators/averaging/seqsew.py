@@ -1,16 +1,22 @@
 """SeqSEW: sequential exponential weights under a sparsity prior."""
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import brentq
-from scipy.special import softmax
 from sklearn.utils import check_random_state
 
 from sparsebench.common import Array, Matrix
-from sparsebench.engines.averaging.seqsew import Grid, Target, sample, score_grid
+from sparsebench.engines.averaging.posterior import (
+    Posterior,
+    constant_posterior,
+    posterior_from,
+    theory_target,
+    tuned_target,
+)
+from sparsebench.engines.averaging.seqsew import Draws, Grid, Target, sample, score_grid
+from sparsebench.engines.progress import reporting
 from sparsebench.estimators.averaging.noise import pilot_fit
 from sparsebench.estimators.inputs import check_data, check_finite
 from sparsebench.estimators.online.base import OnlineRegressor
@@ -18,16 +24,6 @@ from sparsebench.estimators.parameters import POSITIVE, one_of
 
 _MAX_ENTRIES = 20_000_000
 _AUTO_EXACT = 20_000  # rows; each costs a visit to every point of the grid
-
-
-class Posterior(NamedTuple):
-    """Weighted linear models. Each predicts `level + clip((x - centre) @ point, -bound, bound)`."""
-
-    points: Array
-    weights: Array
-    centre: Array
-    level: float
-    bound: float
 
 
 @dataclass
@@ -68,6 +64,8 @@ class SeqSEW(OnlineRegressor):
     fit_intercept : bool
         Whether to centre X and y by their means so far. The regret bound is for False.
     random_state : int, RandomState or None
+    verbose : bool or int
+        Whether to report progress on standard error while the posterior is worked out, at most once a second.
 
     Attributes
     ----------
@@ -88,6 +86,7 @@ class SeqSEW(OnlineRegressor):
     n_sweeps: int = 400
     fit_intercept: bool = True
     random_state: Any = 0
+    verbose: bool | int = False
 
     _RANGES: ClassVar = {"method": one_of("auto", "exact", "metropolis"), "bound": POSITIVE | one_of(None)}
 
@@ -105,67 +104,41 @@ class SeqSEW(OnlineRegressor):
         self._state.posterior = None
 
     def _estimate(self) -> tuple[Array, float]:
-        posterior = self._posterior()
-        coef = posterior.weights @ posterior.points
-        return coef, posterior.level - posterior.centre @ coef
+        return self._posterior().mean()
 
     def _predict(self, X: Matrix) -> Array:
         check_finite(X)
-        points, weights, centre, level, bound = self._posterior()
-        parts = [X[start : start + 64] @ points.T - points @ centre for start in range(0, X.shape[0], 64)]
-        return level + np.concatenate([np.clip(part, -bound, bound) @ weights for part in parts])
+        return self._posterior().predict(X)
 
     def _posterior(self) -> Posterior:
         history = self._state
         if history.posterior is None:
             history.chunks = [tuple(map(np.concatenate, zip(*history.chunks, strict=True)))]
-            history.posterior = self._work_out(*history.chunks[0])
+            with reporting(type(self).__name__, self.verbose):
+                history.posterior = self._work_out(*history.chunks[0])
         return history.posterior
 
     def _work_out(self, X: Array, y: Array) -> Posterior:
         tuned = self.tuning == "tuned"
         data = check_data(None, X, y)
         design = data.design(self.fit_intercept, standardize=tuned)
-        columns, target = np.flatnonzero(design.scale), y - design.y_offset
-        if not (columns.size and target.any()):
-            return Posterior(np.zeros((1, X.shape[1])), np.ones(1), design.offset, design.y_offset, 0.0)
-        XT = design.copy_columns(columns, np.empty((columns.size, y.size))) * np.sqrt(y.size)
-        start, size = np.zeros(columns.size), np.sqrt(np.sum(XT**2))
+        if not design.scale.any() or np.all(y == design.y_offset):
+            return constant_posterior(design)
         if tuned:
             pilot = pilot_fit(data, design)
-            noise = pilot.noise if self.noise == "auto" else float(self.noise)
-            start, clips = pilot.w[columns], np.full(y.size + 1, 2 * np.abs(target).max())
-            eta, scale = 1 / (4 * noise**2), _likeliest_scale(start, least=4 * noise / size)
+            start = pilot.w[design.scale > 0]
+            target = tuned_target(design, start, pilot.noise if self.noise == "auto" else float(self.noise))
         else:
-            peaks = np.append(0.0, np.maximum.accumulate(target**2))  # each row is clipped by the rows before it
-            doubled = np.sqrt(2.0 ** np.ceil(np.log2(np.maximum(peaks, 1e-300))))
-            clips = doubled if self.bound is None else np.full(y.size + 1, float(self.bound))
-            eta, scale = 1 / (8 * clips[-1] ** 2), XT.size**-0.5 if self.bound is None else 4 * self.bound / size
-        scale = float(scale if self.prior_scale == "auto" else self.prior_scale)
-        exact = self.method == "exact" or (self.method == "auto" and X.shape[1] <= 2 and y.size <= _AUTO_EXACT)
-        density = Target(XT, target, clips, float(eta), scale)
-        found, weights = self._on_grid(density) if exact else self._sample(density, start)
-        points = np.zeros((len(found), X.shape[1]))
-        points[:, columns] = found * design.scale[columns]
-        return Posterior(points, weights, design.offset, design.y_offset, clips[-1])
+            start, target = np.zeros(np.count_nonzero(design.scale)), theory_target(design, self.bound)
+        if self.prior_scale != "auto":
+            target = target._replace(scale=float(self.prior_scale))
+        if self.method == "exact" or (self.method == "auto" and X.shape[1] <= 2 and y.size <= _AUTO_EXACT):
+            draws = self._on_grid(target)
+        else:
+            draws = sample(target, start, self.n_sweeps, np.random.default_rng(self._state.seed))
+        return posterior_from(design, target, draws)
 
-    def _on_grid(self, target: Target) -> tuple[Array, Array]:
+    def _on_grid(self, target: Target) -> Draws:
         lasting = self.tuning == "theory" and not self.fit_intercept  # later rows leave past losses as they are
         grid = self._state.grid = score_grid(target, self._state.grid if lasting else None)
-        weights = softmax(grid.log_prior - target.eta * grid.losses)
-        return grid.points[weights > 1e-14], weights[weights > 1e-14]
-
-    def _sample(self, target: Target, start: Array) -> tuple[Array, Array]:
-        points = sample(target, start, self.n_sweeps, np.random.default_rng(self._state.seed))
-        return points, np.full(len(points), 1 / len(points))
-
-
-def _likeliest_scale(u: Array, least: float) -> float:
-    """The prior's scale under which u is likeliest. That is `least`, unless over a quarter of u is not zero."""
-
-    def score(log_scale: float) -> float:
-        return 4 * np.mean(np.abs(u) / (np.exp(log_scale) + np.abs(u))) - 1
-
-    if score(np.log(least)) <= 0:
-        return least
-    return np.exp(brentq(score, np.log(least), np.log(4 * np.abs(u).max())))
+        return grid.draws(target.eta)

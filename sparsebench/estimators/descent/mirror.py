@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.descent.loop import Plan, whole_loss
+from sparsebench.engines.descent.mirror import euclidean_divergence, hyperbolic_divergence, offset_losses
 from sparsebench.engines.design import Design
 from sparsebench.engines.spectrum import top_eigenvalue
 from sparsebench.estimators.descent.early_stopped import EarlyStopped
@@ -82,10 +83,8 @@ class MirrorDescent(EarlyStopped):
         varies = self.scale_ > 0
         a, b = (w[..., varies] / self.scale_[varies] for w in (np.asarray(reference, float), self.coef_path_))
         if self.mirror == "euclidean":
-            return ((a - b) ** 2).sum(axis=1) / 2
-        gamma = getattr(self, "gamma_", 1.0)  # there is none if y was constant
-        gain = a * (np.arcsinh(a / gamma) - np.arcsinh(b / gamma))
-        return (gain - np.hypot(a, gamma) + np.hypot(b, gamma)).sum(axis=1)
+            return euclidean_divergence(a, b)
+        return hyperbolic_divergence(a, b, getattr(self, "gamma_", 1.0))  # there is no gamma if y was constant
 
     def offset_path(self, X: Matrix, y: ArrayLike, reference: ArrayLike) -> Array:
         """`L(w_t) - L(reference) + |X (w_t - reference)|^2 / n` for each stored iterate, L the mean squared error.
@@ -93,6 +92,4 @@ class MirrorDescent(EarlyStopped):
         The theory stops at the first step where this is small. It needs the truth, so it is a diagnostic.
         """
         check_is_fitted(self, "coef_path_", msg="Fit with store_path=True first.")
-        fitted = X @ self.coef_path_.T
-        residuals, gaps = fitted - np.asarray(y)[:, None], fitted - (X @ np.asarray(reference))[:, None]
-        return 2 * np.mean((residuals - self.fit_intercept * residuals.mean(axis=0)) * gaps, axis=0)
+        return offset_losses(X, np.asarray(y), np.asarray(reference), self.coef_path_, self.fit_intercept)

@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
 from sklearn.utils import check_array, check_random_state
 
-from sparsebench.common import Array, Matrix
+from sparsebench.common import Matrix
+from sparsebench.engines.descent.rademacher import suprema_over_span, supremum_over_ball
+from sparsebench.estimators.inputs import check_data
 from sparsebench.estimators.parameters import COUNT, POSITIVE, check_parameters, one_of
-from sparsebench.estimators.penalised.lars import lars_path
 
 
 class Complexity(NamedTuple):
@@ -37,19 +37,9 @@ def offset_rademacher_complexity(
     X = check_array(X, accept_sparse=radius is not None, dtype=np.float64)
     signs = check_random_state(random_state).choice([-1.0, 1.0], (n_draws, X.shape[0]))
     if radius is None:
-        values = ((signs @ linalg.orth(X)) ** 2).sum(axis=1) / (c * X.shape[0])
+        values = suprema_over_span(X, signs, c)
     else:
-        values = np.array([1 - np.mean((r - X @ _within_ball(X, r, c * radius)) ** 2) for r in signs]) / c
+        data = check_data(None, X, signs[0])
+        designs = (data._replace(y=r).design(fit_intercept=False, standardize=False) for r in signs)
+        values = np.array([supremum_over_ball(design, c, radius) for design in designs])
     return Complexity(float(values.mean()), float(values.std() / np.sqrt(max(n_draws - 1, 1))))
-
-
-def _within_ball(X: Matrix, y: Array, radius: float) -> Array:
-    knots = 60
-    while True:
-        alphas, _, coefs = lars_path(X, y, method="lasso", max_iter=knots)
-        norms = np.abs(coefs).sum(axis=0)
-        if norms[-1] >= radius or alphas.size <= knots:
-            place = np.interp(radius, norms, np.arange(norms.size))
-            low, high = coefs[:, int(place)], coefs[:, int(np.ceil(place))]
-            return low + place % 1 * (high - low)
-        knots *= 4
