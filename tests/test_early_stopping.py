@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import sparsebench as sb
+from sparsebench.engines import progress
 from sparsebench.engines.descent.loop import with_least_loss
 from sparsebench.estimators.descent import early_stopped
 from sparsebench.estimators.inputs import check_data
@@ -131,3 +133,24 @@ def test_steepest_descent_takes_the_best_single_move_and_meets_its_bound():
     excess = model.loss_path_ - np.linalg.lstsq(X, y)[1] / 80
     rate = 1 - np.linalg.eigvalsh(X.T @ X / 80)[0] / 12
     assert_array_equal(excess <= excess[0] * rate**model.path_iter_, True)
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (sb.HadamardGD(), "folds fitted"),
+        (sb.HadamardGD(engine="dense", early_stopping=False, max_iter=30), "step 30 on 16 columns"),
+        (sb.ExponentialScreening(n_steps=50), "50 of 50 Metropolis steps"),
+        (sb.SeqSEW("theory", n_sweeps=8), "8 of 8 Metropolis sweeps"),
+    ],
+)
+def test_verbose_reports_progress_and_changes_nothing(model, words, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0.0)
+    problem = sb.make_problem(40, 16, 2)
+    quiet = model.fit(problem.X, problem.y).coef_
+    assert capsys.readouterr() == ("", "")
+    assert_array_equal(clone(model).set_params(verbose=True).fit(problem.X, problem.y).coef_, quiet)
+    out, err = capsys.readouterr()
+    assert not out
+    assert words in err
+    assert err.startswith(type(model).__name__)

@@ -3,12 +3,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import ShuffleSplit
 
 from sparsebench import HadamardGD, estimate_w_max, make_problem
 from sparsebench.engines.descent import loop as descent
 from sparsebench.engines.descent import watched
+from sparsebench.engines.descent.dormant import descend_dormant, dormant_error
+from sparsebench.estimators.inputs import check_data
 from sparsebench.kernels.descent.hadamard import HadamardRule
 
 
@@ -119,6 +122,30 @@ def test_a_small_effect_that_comes_after_the_watched_ones_is_found(small):
     dense, auto = (HadamardGD(schedule="increasing", engine=e).fit(X, y).coef_ for e in ("dense", "auto"))
     assert_allclose(auto, dense, atol=1e-5)
     assert_allclose(auto[-1], small, rtol=0.2)
+
+
+@pytest.mark.filterwarnings("ignore:The held-out error could still fall")
+@pytest.mark.parametrize("steps", [20, 70, 110, 140])
+@pytest.mark.parametrize("options", [{"early_stopping": False}, {"cv": ShuffleSplit(1, random_state=0)}])
+def test_a_run_in_which_nothing_rises_needs_no_dense_engine(monkeypatch, steps, options):
+    problem = make_problem(100, 1200, 3, design="toeplitz")
+    model = HadamardGD(max_iter=steps, store_path=True, **options)
+    dense = clone(model).set_params(engine="dense").fit(problem.X, problem.y)
+    monkeypatch.setattr(watched, "descend_dense", None)
+    model.fit(problem.X, problem.y)
+    assert 0 < np.abs(dense.coef_path_).max() < 1e-5
+    assert_allclose(model.coef_path_, dense.coef_path_, rtol=0, atol=1e-4 * np.abs(dense.coef_path_).max())
+    assert_allclose(model.loss_path_, dense.loss_path_)
+
+
+@pytest.mark.parametrize("steps", [100, 130, 160])
+def test_the_bound_on_a_dormant_run_holds(steps):
+    problem = make_problem(60, 40, 5, design="equicorrelated", correlation=0.8, signs="positive")
+    design = check_data(None, problem.X, problem.y).design(fit_intercept=True, standardize=True)
+    plan = HadamardGD(max_iter=1, early_stopping=False).fit(problem.X, problem.y)._plan(design)
+    plan = plan.ending(max_iter=steps, null_loss=design.null)
+    dense, dormant = descent.descend_dense(design, None, plan), descend_dormant(design, None, plan)
+    assert 0 < np.abs(dormant.w / dense.w - 1).max() <= dormant_error(design, plan, dormant.records["time"][-1])
 
 
 def test_a_coordinate_that_rises_and_falls_is_watched(monkeypatch):

@@ -88,8 +88,12 @@ def run_descent(loss: Any, holdout: Any, z: Array, plan: Plan, entries: int, wat
 
 def gram_loss(design: Design) -> GramLoss:
     """The design's loss over all columns, through their Gram matrix."""
-    z = design.z if hasattr(design, "z") else design.correlate(design.target[None])[0]
-    return GramLoss(whole_gram(design), z, design.null)
+    return GramLoss(whole_gram(design), target_correlations(design), design.null)
+
+
+def target_correlations(design: Design) -> Array:
+    """The design's `z`, which for held-out rows takes a pass."""
+    return design.z if hasattr(design, "z") else design.correlate(design.target[None])[0]
 
 
 def with_least_loss(plan: Plan, train: Design, loss: GramLoss | None = None) -> Plan:

@@ -3,12 +3,13 @@
 Until the noise is fitted, almost every coefficient is negligible. So the descent runs on the Gram matrix of
 a few watched columns, and the others are bounded afterwards along the whole path (see `Plan`). If they could
 have added up to anything, those that grew first join the set and the descent starts again. The set may
-double each time, so a few runs are enough.
+double each time, so a few runs are enough. A run in which nothing rises goes to `descend_dormant` instead.
 """
 
 import numpy as np
 
 from sparsebench.common import Array
+from sparsebench.engines.descent.dormant import descend_dormant, dormant_error
 from sparsebench.engines.descent.loop import (
     Outcome,
     Plan,
@@ -25,7 +26,7 @@ from sparsebench.engines.working_set import WorkingSet, gram_limit, largest
 from sparsebench.kernels.cholesky import TIE
 from sparsebench.kernels.descent.greedy import cached
 from sparsebench.kernels.descent.polyline import mark_corners
-from sparsebench.kernels.descent.stopping import CONVERGED
+from sparsebench.kernels.descent.stopping import CONVERGED, DIVERGED
 from sparsebench.kernels.gradients import GramLoss
 
 _FIRST = 64  # columns watched at the start
@@ -66,7 +67,8 @@ def _affordable_size(train: Design, steps: int) -> int:
     """The most columns for which watching is cheaper than the dense engine."""
     d, cost = train.n_features, _dense_step_cost(train)
     by_step = int(np.sqrt((3 * cost if train.is_sparse else cost / 2) + 5 * d))
-    return min(gram_limit(train), d // 4, steps, by_step)
+    by_run = int(np.sqrt(d * steps)) // 2  # their Gram matrix takes an eighth of the products of all dense steps
+    return min(gram_limit(train), d // 4, by_step, by_run)
 
 
 def _descend_greedy(train: Design, holdout: Design | None, plan: Plan, tall: bool) -> Outcome:
@@ -98,7 +100,7 @@ class _WatchedSearch:
     """The `Search` for a set of columns on which the descent is that on all of them."""
 
     def __init__(self, train: Design, holdout: Design | None, plan: Plan, limit: int) -> None:
-        self.train, self.plan, self.limit = train, plan, limit
+        self.train, self.holdout, self.plan, self.limit = train, holdout, plan, limit
         self.sets = [WorkingSet(design) for design in (train, holdout) if design]  # the same columns, on each side
         self.watched = self.sets[0]
         # Where X is large, a run on this many columns costs less than the pass that would ask for them.
@@ -130,10 +132,20 @@ class _WatchedSearch:
         if not missing.size:
             self.outcome = self._on_all_columns(run)
             return None
+        if self._is_dormant(run):
+            whole = descend_dormant(self.train, self.holdout, self.plan)
+            if self._is_dormant(whole):  # with more columns it may have run for longer
+                self.outcome = whole
+                return None
         return missing if size + missing.size <= self.limit else None
 
     def describe(self) -> str:
         return f"starting again, since {self.watched.size} watched columns were too few"
+
+    def _is_dormant(self, run: Outcome) -> bool:
+        """Whether it ended before any coefficient, watched or not, could have changed the residual."""
+        ended_at = run.records["time"][-1]
+        return run.status != DIVERGED and dormant_error(self.train, self.plan, ended_at) <= _NEGLIGIBLE
 
     def _on_all_columns(self, run: Outcome) -> Outcome:
         d, columns = self.train.n_features, self.watched.columns
