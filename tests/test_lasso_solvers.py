@@ -12,8 +12,8 @@ from sparsebench import Lasso, lars_path, make_problem
 from sparsebench.engines.penalised import lars
 from sparsebench.harness.metrics import alpha_max, relative_gap
 from sparsebench.kernels.coordinates import GramView
-from sparsebench.kernels.penalised.coordinate_descent import Objective
 from sparsebench.kernels.penalised.hoff import solve_by_ridges
+from sparsebench.kernels.penalised.objective import Objective
 
 SOLVERS = ["ista", "fista", "hoff", "lars"]
 
@@ -62,7 +62,13 @@ def test_hoffs_factors_end_balanced():
     problem = make_problem(60, 10, 3)
     gram, z, w, factors = problem.X.T @ problem.X / 60, problem.y @ problem.X / 60, np.zeros(10), np.empty((2, 10))
     view = GramView(z.copy(), gram, z, np.mean(problem.y**2))
-    solve_by_ridges(view, Objective(0.2, False, gram.diagonal().copy(), 1e-12), w, 10_000, factors)
+    solve_by_ridges(
+        view,
+        Objective(0.2, np.ones(w.size), np.zeros(w.size), False, gram.diagonal().copy(), 1e-12),
+        w,
+        10_000,
+        factors,
+    )
     assert w.any()
     assert_allclose(np.abs(factors[0, w != 0]), np.abs(factors[1, w != 0]), rtol=1e-6)
 

@@ -32,12 +32,13 @@ class DirectSolver:
         cutoff = max(np.finfo(design.dtype).eps, np.finfo(float).eps * max(design.rows.size, design.n_features))
         return self._unscaled(linalg.lstsq(self._columns, self._target, cutoff)[0])
 
-    def lasso(self, alpha: float, positive: bool) -> Array | None:
-        """The Lasso's dual asks for the shortest fit that leaves no correlation above alpha. That is Lawson and
-        Hanson's least distance problem, whose multipliers come from non-negative least squares. None if that fails."""
+    def lasso(self, thresholds: Array, positive: bool) -> Array | None:
+        """The Lasso's dual asks for the shortest fit that leaves no correlation above its threshold. That is
+        Lawson and Hanson's least distance problem, whose multipliers come from non-negative least squares. None if that
+        fails."""
         unit, signs = np.sqrt(self._design.null), np.array([1.0] if positive else [1.0, -1.0])
         signed = np.kron(signs, self._columns)
-        excess = (self._target @ signed - np.tile(alpha / self._lengths, signs.size)) / unit
+        excess = (self._target @ signed - np.tile(thresholds[self._varying] / self._lengths, signs.size)) / unit
         system, last_axis = np.vstack([signed, excess]), np.append(np.zeros(len(signed)), 1.0)
         try:
             shares = optimize.nnls(system, last_axis, maxiter=30 * excess.size)[0]

@@ -16,8 +16,8 @@ from sparsebench.engines.design import Design
 from sparsebench.engines.growth import grow_and_check
 from sparsebench.engines.working_set import WorkingSet, largest
 from sparsebench.kernels.cholesky import empty_factor
-from sparsebench.kernels.penalised.coordinate_descent import ROUNDING
 from sparsebench.kernels.penalised.lars import follow_knots
+from sparsebench.kernels.penalised.objective import ROUNDING
 
 _KNOTS = 60  # in a stage
 _EXACT_KNOTS = 6  # of a stage, at which the correlations of all columns are computed

@@ -9,11 +9,13 @@ from sparsebench.engines.descent.loop import compiled_for, shared_out, whole_los
 from sparsebench.engines.design import Design
 from sparsebench.engines.penalised.direct import DirectSolver
 from sparsebench.engines.penalised.lars import lars_knots
-from sparsebench.engines.penalised.path import LassoPath, LassoSolver, pull
+from sparsebench.engines.penalised.path import LassoPath, LassoSolver
+from sparsebench.engines.penalised.penalty import Penalty
 from sparsebench.engines.penalised.tolerance import Tolerance
+from sparsebench.engines.penalised.unpenalised import Unpenalised
 from sparsebench.engines.spectrum import top_eigenvalue
 from sparsebench.engines.working_set import WorkingSet, gram_limit
-from sparsebench.kernels.penalised.coordinate_descent import ROUNDING, Objective, full_gap
+from sparsebench.kernels.penalised.objective import ROUNDING, duality_gap, penalty_value
 from sparsebench.kernels.penalised.proximal import Proximal, iterate
 
 # The default limit on iterations, which differ widely in cost.
@@ -28,6 +30,16 @@ _STAGE = 4.0  # 10 takes a third more iterations
 _SPARSE_STAGE_TOL, _DENSE_STAGE_TOL = 1e-6, 1e-4
 
 _FIRST_CHECKPOINT = 1000  # proximal steps before the first look at their progress
+
+
+def largest_alpha(design: Design, penalty: Penalty) -> float:
+    """The least alpha at which every coefficient that has an l1 penalty is zero."""
+    correlations, free = design.z, Unpenalised(design, penalty)
+    if free.columns.size:
+        w = np.zeros(design.n_features)
+        w[free.columns] = free.best(w[free.columns], design.z[free.columns])
+        correlations = _residual_correlations(design, w)[1]
+    return float(penalty.entry_levels(correlations).max())
 
 
 def solve_one(solver: LassoSolver, alpha: float, start: Array | None, always_finish: bool = False) -> LassoPath:
@@ -63,23 +75,23 @@ def _mend_directly(solver: LassoSolver, alphas: Array, path: LassoPath) -> Lasso
     the penalty is lost in it, or coordinate descent has failed in its whole default budget."""
     design, d = solver.design, solver.design.n_features
     is_patient = solver.method == "cd" and solver.max_iter >= BUDGETS["cd"]
-    if d > gram_limit(design) or (path.missed().size and not is_patient):
+    if d > gram_limit(design) or solver.penalty.has_ridge or (path.missed().size and not is_patient):
         return path
     lengths = np.sqrt(design.norms[path.columns])
     rounding = ROUNDING * (np.abs(path.coefs) @ lengths) * lengths.max(initial=0.0)
-    lost = np.flatnonzero((alphas < rounding) & (path.gaps > 0) & (not solver.positive))
+    lost = np.flatnonzero((alphas < rounding) & (path.gaps > 0) & (not solver.penalty.positive))
     if not (lost.size or path.missed().size):
         return path
     direct, coefs = DirectSolver(design), np.zeros((alphas.size, d))
     coefs[:, path.columns] = path.coefs
-    plain = direct.least_squares()
+    plain, factors = direct.least_squares(), solver.penalty.factors(np.arange(d))
     for i in lost:
-        penalty = alphas[i] * np.abs(plain).sum()  # no loss is below that of least squares, so this bounds its gap
+        penalty = alphas[i] * np.abs(plain) @ factors  # no loss is below that of least squares, so this bounds its gap
         value = direct.loss(plain) + penalty
-        if value + solver.tolerance.floor < direct.loss(coefs[i]) + alphas[i] * np.abs(coefs[i]).sum():
+        if value + solver.tolerance.floor < direct.loss(coefs[i]) + alphas[i] * np.abs(coefs[i]) @ factors:
             coefs[i], path.gaps[i], path.goals[i] = plain, penalty, solver.tolerance.goal(value, plain, design.norms)
     for i in path.missed():
-        if (w := direct.lasso(alphas[i], solver.positive)) is not None:
+        if (w := direct.lasso(alphas[i] * factors, solver.penalty.positive)) is not None:
             gap, goal = _gap_and_goal(solver, float(alphas[i]), w)
             if gap < path.gaps[i]:
                 coefs[i], path.gaps[i], path.goals[i] = w, gap, goal
@@ -89,11 +101,11 @@ def _mend_directly(solver: LassoSolver, alphas: Array, path: LassoPath) -> Lasso
 def _approach(solver: LassoSolver, alpha: float, start: Array | None) -> tuple[Array | None, int]:
     """A start that is near enough to `alpha`, and the iterations that it took: at most half of the budget."""
     design, spent = solver.design, 0
-    level = pull(design.z, solver.positive).max()
+    level = solver.penalty.entry_levels(design.z).max()
     if solver.method == "lars" or design.n_features < design.rows.size or not 0 < _FAR * alpha < level:
         return start, spent
     if start is not None and start.any():
-        level = pull(_residual_correlations(design, start)[1], solver.positive).max()
+        level = solver.penalty.entry_levels(_residual_correlations(design, start)[1]).max()
         if level <= _FAR * alpha:
             return start, spent
     least = max(2 * alpha, ROUNDING * level)
@@ -111,7 +123,7 @@ def _by_method(solver: LassoSolver, alphas: Array, start: Array | None) -> Lasso
         return _by_lars(solver, float(alphas[0]))
     if solver.method in ("ista", "fista"):
         return _by_proximal_steps(solver, float(alphas[0]), start)
-    if not (alphas.any() or solver.positive) and design.n_features <= gram_limit(design):
+    if not (alphas.any() or solver.penalty.positive) and design.n_features <= gram_limit(design):
         w = DirectSolver(design).least_squares() if design.z.any() else np.zeros(design.n_features)
         return _joined([_single(w, 0.0, 0.0, 1)] * alphas.size)
     return solver.solve(alphas, start)
@@ -141,13 +153,14 @@ def _single(w: Array, gap: float, goal: float, taken: int) -> LassoPath:
 
 
 def _gap_and_goal(solver: LassoSolver, alpha: float, w: Array) -> tuple[float, float]:
-    norms, (squares, correlations) = solver.design.norms, _residual_correlations(solver.design, w)
-    gap = full_gap(Objective(alpha, bool(solver.positive), norms, 0.0), w, correlations, squares)
-    return gap, solver.tolerance.goal(squares / 2 + alpha * np.abs(w).sum(), w, norms)
+    objective = solver.penalty.objective(alpha, np.arange(w.size), solver.design.norms)
+    squares, correlations = _residual_correlations(solver.design, w)
+    gap = duality_gap(objective, w, correlations, squares)
+    return gap, solver.tolerance.goal(squares / 2 + penalty_value(objective, w), w, objective.norms)
 
 
 def _by_lars(solver: LassoSolver, alpha: float) -> LassoPath:
-    path = lars_knots(solver.design, alpha, solver.max_iter, True, bool(solver.positive))
+    path = lars_knots(solver.design, alpha, solver.max_iter, True, bool(solver.penalty.positive))
     w = np.zeros(solver.design.n_features)
     w[path[-1].columns] = path[-1].coefs
     return _single(w, *_gap_and_goal(solver, alpha, w), len(path) - 1)
@@ -170,7 +183,7 @@ def _by_proximal_steps(solver: LassoSolver, alpha: float, start: Array | None) -
         checkpoint, earlier = _FIRST_CHECKPOINT, np.inf
         while True:
             budget = min(min(limit, checkpoint) - taken, 10 + 10**9 // design.entries)  # so that Ctrl-C gets a chance
-            objective = Objective(alpha, bool(solver.positive), design.norms, goal)
+            objective = solver.penalty.objective(alpha, np.arange(w.size), design.norms, goal)
             used, gap, squares = compiled_for(loss, iterate)(loss, objective, state, budget)
             taken, value = taken + used, squares / 2 + alpha * np.abs(w).sum()
             goal = tolerance.goal(value, w, design.norms)

@@ -4,36 +4,43 @@ Sweeps work on the residual until they have cost as much as the set's Gram matri
 work on the Gram matrix, where the support can be solved for exactly.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsebench.common import Array
 from sparsebench.engines.design import Design
+from sparsebench.engines.penalised.penalty import Penalty
 from sparsebench.engines.penalised.tolerance import Tolerance
-from sparsebench.engines.working_set import WorkingSet, gram_limit
+from sparsebench.engines.penalised.unpenalised import Unpenalised
+from sparsebench.engines.working_set import WorkingSet, gram_limit, whole_gram
 from sparsebench.kernels.cholesky import empty_factor
 from sparsebench.kernels.coordinates import DenseView, GramView, SparseView
-from sparsebench.kernels.penalised.coordinate_descent import (
-    MEMORY,
-    Objective,
-    objective_value,
-    solve_by_columns,
-    solve_by_gram,
-)
+from sparsebench.kernels.penalised.coordinate_descent import MEMORY, objective_value, solve_by_columns, solve_by_gram
 from sparsebench.kernels.penalised.hoff import solve_by_ridges
+from sparsebench.kernels.penalised.objective import Objective, penalty_value
 
 _ITERATIONS_PER_CALL = 15  # between looks at the cost, and chances for Ctrl-C
 _BLAS_ADVANTAGE = 4  # multiply-adds of a matrix product in the time of one in a sweep
+_PLANNED_ALPHAS = 24  # the most over which the cost of a Gram matrix is spread
+
+
+class Solved(NamedTuple):
+    """The iterations taken, the duality gap, and the gap that was to be reached."""
+
+    n_iter: int
+    gap: float
+    goal: float
 
 
 class Subproblem:
     """`start` takes up a point `w`, and `solve` improves it. `c` is then the columns times the residual."""
 
-    def __init__(self, design: Design, positive: bool, n_alphas: int, by_ridges: bool) -> None:
-        self._by_ridges = by_ridges  # Hoff's method in place of coordinate descent
-        self.design, self.positive, self._n_alphas = design, positive, n_alphas
+    def __init__(self, design: Design, penalty: Penalty, n_alphas: int, by_ridges: bool) -> None:
+        self.design, self.penalty, self._n_alphas = design, penalty, min(n_alphas, _PLANNED_ALPHAS)
+        self.by_ridges = by_ridges  # Hoff's method in place of coordinate descent
         self.set = WorkingSet(design)
+        self._unpenalised = Unpenalised(design, penalty)
         self._factor, self._anderson = empty_factor(0), empty_factor(MEMORY)
         self._gram = np.empty((0, 0))
         self._spent = 0.0  # multiply-adds of the sweeps over columns
@@ -41,47 +48,82 @@ class Subproblem:
 
     def start(self, w: Array) -> None:
         """Take up w, on the working set as it now is."""
-        self.w, self._norms = w, self.design.norms[self.set.columns]
+        self._take_up(w, self.set.columns)
         self._view: Any = self._gram_view() if self._gram_pays() else self._column_view()
 
-    def start_on_gram(self, w: Array, gram: Array) -> None:
-        """Take up w on all columns, given their Gram matrix; the working set is not used."""
-        self.w, self._norms, self._gram, self._z = w, self.design.norms, gram, self.design.z
+    def start_on_all_columns(self, w: Array) -> None:
+        """Take up w, through the Gram matrix of all columns; the working set is not used."""
+        self._take_up(w, np.arange(w.size))
+        self._gram, self._z = whole_gram(self.design), self.design.z
         self._view = self._gram_view()
 
-    def _objective(self, alpha: float, tol: float) -> Objective:
-        return Objective(float(alpha), bool(self.positive), self._norms, float(tol))
+    def _take_up(self, w: Array, columns: Array) -> None:
+        self.w, self._objective = w, self.penalty.objective(0.0, columns, self.design.norms)
+        self._free = (
+            np.flatnonzero(np.isin(columns, self._unpenalised.columns)) if self._unpenalised.columns.size else None
+        )
 
-    def solve(self, alpha: float, tolerance: Tolerance, max_iter: int) -> tuple[int, float, float]:
-        """Update `w` to within the tolerance. Returns the iterations taken, the gap, and the gap to be reached."""
-        objective, taken = self._objective(alpha, tolerance.absolute), 0
+    def solve(self, alpha: float, tolerance: Tolerance, max_iter: int) -> Solved:
+        """Update `w` to within the tolerance."""
+        objective, taken = self._objective._replace(alpha=float(alpha), tol=tolerance.absolute), 0
         while True:
             budget = int(min(max_iter - taken, _ITERATIONS_PER_CALL))
-            if self._by_ridges:
-                used, gap = solve_by_ridges(self._view, objective, self.w, budget, np.empty((2, self.w.size)))
-            elif isinstance(self._view, GramView):
-                used, gap = solve_by_gram(self._view, objective, self.w, budget, self._factor, int(taken))
-            else:
-                used, gap = solve_by_columns(self._view, objective, self.w, self.c, budget, self._anderson)
-                active = np.count_nonzero(self.w) / self.set.size
-                self._spent += self.set.block.size * (1 + 2 * MEMORY * active * used)
+            used, gap = self._iterate(objective, budget, taken)
+            if self._free is not None:
+                gap_before, gap = gap, self._fit_unpenalised(objective)
+                if gap_before <= objective.tol < gap:
+                    used = min(max(used, 1), budget)  # or rounding could keep the two from ever agreeing
             taken += used
-            goal = tolerance.absolute
-            # The objective is at least the penalty, which is cheaper to find and usually settles it.
-            if gap > tolerance.floor and gap > tolerance.relative * alpha * np.abs(self.w).sum():
-                goal = tolerance.goal(objective_value(self._view, objective, self.w), self.w, self._norms)
+            goal = self._goal(objective, tolerance, gap)
             if gap <= goal or taken == max_iter:
-                return taken, gap, goal
-            objective = self._objective(alpha, goal)
-            if used < budget:  # only the goal has moved
-                continue
-            self._slow = True
-            if not isinstance(self._view, GramView) and self._gram_pays(urgent=3 * taken > max_iter):
-                self._view = self._gram_view()
+                return Solved(taken, gap, goal)
+            objective = objective._replace(tol=min(goal, objective.tol / 2) if self._free is not None else goal)
+            if used == budget:  # otherwise only the goal has moved
+                self._slow = True
+                if not isinstance(self._view, GramView) and self._gram_pays(urgent=3 * taken > max_iter):
+                    self._view = self._gram_view()
+
+    def _goal(self, objective: Objective, tolerance: Tolerance, gap: float) -> float:
+        # The objective is at least the penalty, which is cheaper to find and usually settles it.
+        if gap <= tolerance.floor or gap <= tolerance.relative * penalty_value(objective, self.w):
+            return tolerance.absolute
+        return tolerance.goal(objective_value(self._view, objective, self.w), self.w, objective.norms)
+
+    def _iterate(self, objective: Objective, budget: int, earlier: int) -> tuple[int, float]:
+        """The iterations taken, and the gap. A budget of 0 only brings `c` up to date."""
+        if self.by_ridges:
+            return solve_by_ridges(self._view, objective, self.w, budget, np.empty((2, self.w.size)))
+        if isinstance(self._view, GramView):
+            return self._iterate_on_gram(objective, budget, earlier)
+        used, gap = solve_by_columns(self._view, objective, self.w, self.c, budget, self._anderson)
+        active_share = np.count_nonzero(self.w) / self.set.size
+        self._spent += self.set.block.size * (1 + 2 * MEMORY * active_share * used)
+        return used, gap
+
+    def _iterate_on_gram(self, objective: Objective, budget: int, earlier: int) -> tuple[int, float]:
+        if not self.penalty.has_ridge or not budget:
+            return solve_by_gram(self._view, objective, self.w, budget, self._factor, int(earlier))
+        # For the while, the l2 penalty is part of the Gram matrix. A factor holds for one alpha only.
+        ridge, diagonal = objective.alpha * objective.l2, self._gram.diagonal().copy()
+        np.fill_diagonal(self._gram, diagonal + ridge)
+        self.c -= ridge * self.w
+        if not earlier:
+            self._factor.size[0] = 0
+        as_lasso = objective._replace(l2=np.zeros(ridge.size), norms=objective.norms + ridge)
+        used = solve_by_gram(self._view, as_lasso, self.w, budget, self._factor, int(earlier))[0]
+        np.fill_diagonal(self._gram, diagonal)
+        self.c += ridge * self.w
+        return used, self._iterate(objective, 0, earlier)[1]
+
+    def _fit_unpenalised(self, objective: Objective) -> float:
+        """Put their coefficients at the optimum given the others, which makes the gap a bound. Returns that gap."""
+        self.w[self._free] = self._unpenalised.best(self.w[self._free], self.c[self._free])
+        self._view = self._gram_view() if isinstance(self._view, GramView) else self._column_view()
+        return self._iterate(objective, 0, 0)[1]
 
     def _gram_pays(self, urgent: bool = False) -> bool:
         p, known, entries = self.set.size, self.set.multiplied, self.set.block.size
-        if self._by_ridges:
+        if self.by_ridges:
             return True
         if p > gram_limit(self.design):
             return False
@@ -100,8 +142,9 @@ class Subproblem:
         design, old = self.design, self._factor
         if len(self._gram) < self.w.size:
             self._gram, self._z = self.set.gram(), self.set.correlate(design.target)
-        if len(old.R) <= min(self.w.size, design.rows.size):
-            self._factor = new = empty_factor(min(3 * self.w.size // 2, design.rows.size, design.n_features))
+        rank = design.n_features if self.penalty.has_ridge else min(design.rows.size, design.n_features)
+        if len(old.R) <= min(self.w.size, rank):
+            self._factor = new = empty_factor(min(3 * self.w.size // 2, rank))
             k = new.size[0] = old.size[0]
             new.R[:k, :k], new.members[:k] = old.R[:k, :k], old.members[:k]
         self.c = self._z - self.w @ self._gram if self.w.any() else self._z.copy()

@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsebench.common import Array
 from sparsebench.engines.design import Design
-from sparsebench.kernels.penalised.coordinate_descent import ROUNDING
+from sparsebench.kernels.penalised.objective import ROUNDING
 
 # The gap may be this many times `tol` of the objective itself: by default 1%. The objective is then usually within
 # 0.01% of its least, and a factor of 10 would double the time of a default path on wide sparse data.

@@ -14,8 +14,9 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.design import Design
-from sparsebench.engines.penalised.methods import BUDGETS, solve_one, solve_path
-from sparsebench.engines.penalised.path import LassoPath, LassoSolver, pull
+from sparsebench.engines.penalised.methods import BUDGETS, largest_alpha, solve_one, solve_path
+from sparsebench.engines.penalised.path import LassoPath, LassoSolver
+from sparsebench.engines.penalised.penalty import Penalty
 from sparsebench.engines.penalised.tolerance import Tolerance
 from sparsebench.engines.predict import linear_product
 from sparsebench.estimators.base import LinearRegressor
@@ -26,7 +27,7 @@ from sparsebench.estimators.parameters import COUNT, check_parameters, one_of
 def alpha_grid(design: Design, alphas: int | ArrayLike, eps: float, positive: bool) -> Array:
     """The given penalties in decreasing order, or that many from the largest useful one to `eps` times it."""
     if isinstance(alphas, Integral) and int(alphas) >= 1:
-        top = pull(design.z, positive).max()
+        top = largest_alpha(design, Penalty(positive=positive))
         return np.geomspace(top, top * eps, int(alphas)) if top > 0 else np.full(int(alphas), 1e-15)
     grid = np.asarray(alphas, dtype=float)
     if grid.ndim != 1 or not grid.size or not np.all((grid >= 0) & (grid < np.inf)):
@@ -110,7 +111,7 @@ def lasso_path(
     grid = alpha_grid(design, (100 if n_alphas is None else n_alphas) if alphas is None else alphas, eps, positive)
     start = None if coef_init is None else _check_start(coef_init, design.n_features, positive)
     tolerance = Tolerance.of(design, tol)
-    path = solve_path(LassoSolver(design, tolerance, max_iter, positive), grid, start)
+    path = solve_path(LassoSolver(design, tolerance, max_iter, Penalty(positive=positive)), grid, start)
     warn_unconverged(path)
     coefs = np.zeros((design.n_features, grid.size), design.dtype)
     coefs[path.columns] = path.coefs.T
@@ -129,7 +130,7 @@ class LassoBase(LinearRegressor):
     path = staticmethod(lasso_path)
 
     def _solver(self, design: Design, max_iter: int, **options: Any) -> LassoSolver:
-        return LassoSolver(design, Tolerance.of(design, self.tol), max_iter, self.positive, **options)
+        return LassoSolver(design, Tolerance.of(design, self.tol), max_iter, Penalty(positive=self.positive), **options)
 
     def _keep(self, design: Design, path: LassoPath) -> None:
         """Set the attributes for one target, in scikit-learn's types. The intercept alone stays float64 beside

@@ -8,7 +8,8 @@ from sparsebench.common import Array
 from sparsebench.kernels.cholesky import Factor, empty_factor
 from sparsebench.kernels.coordinates import GramView
 from sparsebench.kernels.jit import helper, kernel
-from sparsebench.kernels.penalised.coordinate_descent import Objective, solve_by_gram
+from sparsebench.kernels.penalised.coordinate_descent import solve_by_gram
+from sparsebench.kernels.penalised.objective import lasso_objective
 from sparsebench.kernels.vectors import assign, dot, subtract_product
 
 CONCAVE, LASSO = 0, 1
@@ -41,7 +42,7 @@ def _solve(gram: Array, z: Array, null: float, penalty: float, w: Array, factor:
     state = np.empty(z.size)
     subtract_product(state, z, gram, w)
     tolerance = max(0.01 * penalty**2 * (1 + _count(w)), 1e-15 * null)  # a hundredth of the shrinkage's cost
-    objective = Objective(penalty, False, np.ones(z.size), tolerance)
+    objective = lasso_objective(penalty, np.ones(z.size), tolerance)
     solve_by_gram(GramView(state, gram, z, null), objective, w, _SWEEPS, factor, 0)
 
 

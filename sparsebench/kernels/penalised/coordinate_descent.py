@@ -1,6 +1,6 @@
-"""Coordinate descent on `|y - X w|^2 / 2 + alpha |w|_1`, stopped on the duality gap."""
+"""Coordinate descent on an `Objective`, stopped on the duality gap."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -8,54 +8,17 @@ from sparsebench.common import Array
 from sparsebench.kernels.cholesky import DEPENDENT, Factor, append, remove, settle, solve_lower, solve_upper
 from sparsebench.kernels.coordinates import GramView, correlation, loss, move
 from sparsebench.kernels.jit import helper, kernel
-from sparsebench.kernels.vectors import add, assign, dot, shrink, subtract_product
+from sparsebench.kernels.penalised.objective import Objective, best_coordinate, duality_gap, penalty_value, violation
+from sparsebench.kernels.vectors import add, assign, dot, subtract_product
 
 MEMORY = 6  # sweeps that one Anderson extrapolation combines
-ROUNDING = 1e-14  # a bound on the error of a computed correlation, as a share of the terms that were summed
-
-
-class Objective(NamedTuple):
-    """The penalty, the squared column norms, and the gap at which to stop."""
-
-    alpha: float
-    positive: bool
-    norms: Array
-    tol: float
-
-
-@helper
-def duality_gap(objective: Objective, w: Array, c: Array, residual: float) -> float:
-    """The gap at the rescaled residual, from its squared norm and its correlations c.
-
-    No correlation can be brought below its own rounding error, so that is its limit where alpha is smaller
-    still. Without a penalty the gap is thus the whole objective, until the fit is least squares to rounding.
-    """
-    alpha, norms = objective.alpha, objective.norms
-    size = np.sqrt(max(residual, 0.0))
-    for j in range(w.size):
-        size += abs(w[j]) * np.sqrt(norms[j])
-    scale = 1.0
-    for j in range(w.size):
-        pull = c[j] if objective.positive else abs(c[j])
-        if scale * pull > alpha:
-            scale = min(scale, max(alpha, ROUNDING * size * np.sqrt(norms[j])) / pull)
-    gap = 0.5 * (1.0 - scale) ** 2 * max(residual, 0.0)
-    for j in range(w.size):
-        gap += abs(alpha * abs(w[j]) - scale * w[j] * c[j])  # negative only by rounding
-    return gap
-
-
-@kernel
-def full_gap(objective: Objective, w: Array, c: Array, residual: float) -> float:
-    """`duality_gap`, for callers in Python."""
-    return duality_gap(objective, w, c, residual)
 
 
 @helper
 def _sweep(view: Any, objective: Objective, w: Array, order: Array) -> None:
     for j in order:
-        norm, old = objective.norms[j], w[j]
-        new = shrink(correlation(view, j) + norm * old, objective.alpha, objective.positive) / norm
+        old = w[j]
+        new = best_coordinate(objective, j, old, correlation(view, j))
         if abs(new - old) > 1e-15 * abs(old):
             move(view, j, new - old)
             w[j] = new
@@ -66,7 +29,7 @@ def select_active(objective: Objective, w: Array, c: Array, order: Array) -> Arr
     """The coordinates that are non-zero or would become so."""
     count = 0
     for j in range(w.size):
-        if w[j] != 0.0 or (c[j] if objective.positive else abs(c[j])) > objective.alpha:
+        if w[j] != 0.0 or violation(objective, j, c[j]) > 0.0:
             order[count] = j
             count += 1
     return order[:count]
@@ -128,7 +91,7 @@ def _extrapolate(view: Any, objective: Objective, w: Array, points: Array, saved
     solve_lower(factor, weights)
     total = dot(weights, weights)
     solve_upper(factor, weights)
-    before = _value(view, objective, w)
+    before = objective_value(view, objective, w)
     for i in range(weights.size):
         k, weight = factor.members[i] + 1, weights[i] / total
         if k < MEMORY:
@@ -140,23 +103,15 @@ def _extrapolate(view: Any, objective: Objective, w: Array, points: Array, saved
             w[j] = 0.0
         if w[j] != points[MEMORY, j]:
             move(view, j, w[j] - points[MEMORY, j])
-    if not _value(view, objective, w) < before:
+    if not objective_value(view, objective, w) < before:
         assign(w, points[MEMORY])
         assign(view.state, saved)
 
 
-@helper
-def _value(view: Any, objective: Objective, w: Array) -> float:
-    l1 = 0.0
-    for j in range(w.size):
-        l1 += abs(w[j])
-    return 0.5 * loss(view, w) + objective.alpha * l1
-
-
 @kernel
 def objective_value(view: Any, objective: Objective, w: Array) -> float:
-    """The objective at w, for callers in Python."""
-    return _value(view, objective, w)
+    """The objective at w."""
+    return 0.5 * loss(view, w) + penalty_value(objective, w)
 
 
 @kernel
@@ -167,7 +122,7 @@ def solve_by_gram(
 
     An iteration is a few sweeps, which find the support, or one sweep and an exact solve on the support.
     The exact solve waits until sweeping has cost as much as bringing `factor` up to date would;
-    the `earlier` iterations on this problem count towards that.
+    the `earlier` iterations on this problem count towards that. Any l2 penalty must be part of the Gram matrix.
     """
     p, c = w.size, view.state
     order, sign, member = np.empty(p, np.int64), np.empty(p), np.empty(p)
@@ -188,7 +143,7 @@ def solve_by_gram(
         for j in range(p):
             changes += (w[j] != 0.0) != (member[j] == 1.0)
         if changes * support <= 3.0 * credit * p:
-            _solve_on_support(view, objective.alpha, w, factor, member, sign)
+            _solve_on_support(view, objective, w, factor, member, sign)
         else:
             active = select_active(objective, w, c, order)
             for _ in range(3):
@@ -197,31 +152,37 @@ def solve_by_gram(
 
 
 @helper
-def _solve_on_support(view: GramView, alpha: float, w: Array, factor: Factor, member: Array, sign: Array) -> None:
+def _solve_on_support(
+    view: GramView, objective: Objective, w: Array, factor: Factor, member: Array, sign: Array
+) -> None:
     for i in range(factor.size[0] - 1, -1, -1):
         if w[factor.members[i]] == 0.0:
             remove(factor, i)
     for j in range(w.size):
         while w[j] != 0.0 and member[j] == 0.0 and not append(factor, view.gram, j):
-            _exchange(view, factor, alpha, w, j)
+            _exchange(view, factor, objective, w, j)
+    shifted = member  # which is no longer needed
     for j in range(w.size):
         sign[j] = 1.0 if w[j] > 0.0 else -1.0
-    settle(factor, view.z, alpha, sign, w)
+        shifted[j] = view.z[j] - objective.alpha * objective.l1[j] * sign[j]
+    settle(factor, shifted, 0.0, sign, w)
     subtract_product(view.state, view.z, view.gram, w)
 
 
 @helper
-def _exchange(view: GramView, factor: Factor, alpha: float, w: Array, j: int) -> None:
+def _exchange(view: GramView, factor: Factor, objective: Objective, w: Array, j: int) -> None:
     """Column j is a combination of the members, or all but. Trade one for the other, downhill, until one is zero.
 
     If no coefficient ever reaches zero that way, it is j that goes.
     """
     k, members, share, c = factor.size[0], factor.members, factor.work[0], view.state
     solve_upper(factor, share)
-    slope = np.copysign(alpha, w[j]) - c[j]
+    alpha, l1 = objective.alpha, objective.l1
+    slope = np.copysign(alpha * l1[j], w[j]) - c[j]
     for i in range(k):
-        slope -= share[i] * (np.copysign(alpha, w[members[i]]) - c[members[i]])
-    way = -w[j] if abs(slope) <= 1e-9 * alpha else -slope
+        m = members[i]
+        slope -= share[i] * (np.copysign(alpha * l1[m], w[m]) - c[m])
+    way = -w[j] if abs(slope) <= 1e-9 * alpha * l1[j] else -slope
     step, blocker = (-w[j] if way * w[j] < 0.0 else np.inf), -1
     for i in range(k):
         reach, m = w[members[i]] / share[i], members[i]

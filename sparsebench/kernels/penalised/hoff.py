@@ -5,7 +5,8 @@ import numpy as np
 from sparsebench.common import Array
 from sparsebench.kernels.coordinates import GramView, loss
 from sparsebench.kernels.jit import kernel
-from sparsebench.kernels.penalised.coordinate_descent import Objective, duality_gap, select_active
+from sparsebench.kernels.penalised.coordinate_descent import select_active
+from sparsebench.kernels.penalised.objective import Objective, duality_gap
 from sparsebench.kernels.vectors import subtract_product
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from sparsebench.common import Array
 from sparsebench.kernels.cholesky import Factor, append, remove, solve_lower, solve_upper
 from sparsebench.kernels.jit import kernel
-from sparsebench.kernels.penalised.coordinate_descent import ROUNDING
+from sparsebench.kernels.penalised.objective import ROUNDING
 from sparsebench.kernels.vectors import add, assign, subtract_product
 
 _OUTSIDE, _MEMBER, _DEPENDENT = range(3)

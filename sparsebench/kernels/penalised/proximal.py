@@ -7,7 +7,7 @@ import numpy as np
 from sparsebench.common import Array
 from sparsebench.kernels.gradients import gradient
 from sparsebench.kernels.jit import kernel
-from sparsebench.kernels.penalised.coordinate_descent import Objective, full_gap
+from sparsebench.kernels.penalised.objective import Objective, duality_gap
 from sparsebench.kernels.vectors import shrink
 
 
@@ -32,7 +32,7 @@ def iterate(loss: Any, objective: Objective, state: Proximal, max_iter: int) -> 
     while True:
         value = gradient(loss, state.w, state.g)
         _negate(state.g)
-        gap = full_gap(objective, state.w, state.g, value)
+        gap = duality_gap(objective, state.w, state.g, value)
         if gap <= objective.tol or taken == max_iter:
             return taken, gap, value
         _step(objective, state)

@@ -1,0 +1,191 @@
+"""A path on a growing working set.
+
+A batch of alphas is solved on the set. Then one pass over X checks those solutions against all the other columns,
+and chooses which to add.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsebench.common import Array
+from sparsebench.engines.penalised.subproblem import Subproblem
+from sparsebench.engines.penalised.tolerance import Tolerance
+from sparsebench.engines.working_set import largest
+from sparsebench.kernels.penalised.objective import duality_gap, penalty_value
+
+# These set the cost of the search, and not its result.
+_BATCH = 12  # alphas solved between passes; twice as many while few columns enter
+_NEARLY = 0.95  # of the way to entering, from which a column is taken along with those that must
+
+
+class LassoPath(NamedTuple):
+    """A row for each alpha: the coefficients of `columns`, the duality gap, the gap that was to be reached,
+    and the iterations taken."""
+
+    columns: Array
+    coefs: Array
+    gaps: Array
+    goals: Array
+    n_iter: Array
+
+    @classmethod
+    def empty(cls, columns: Array, n_alphas: int) -> "LassoPath":
+        """One that is yet to be filled in."""
+        gaps, goals = np.zeros((2, n_alphas))
+        return cls(columns, np.zeros((n_alphas, columns.size)), gaps, goals, np.zeros(n_alphas, int))
+
+    def missed(self) -> Array:
+        """The indices of the alphas that did not converge."""
+        return np.flatnonzero(self.gaps > self.goals)
+
+    def last(self, n_features: int) -> Array:
+        """The coefficients of all columns at the last alpha."""
+        w = np.zeros(n_features)
+        w[self.columns] = self.coefs[-1]
+        return w
+
+
+class Batch(NamedTuple):
+    """Alphas that have been solved on the working set."""
+
+    indices: range
+    correlations: list[Array]  # of the set's columns with each solution's residual
+    n_entered: int  # columns that are active at its end, and were not at its start
+
+
+class PathSearch:
+    """The `Search` for the solutions at decreasing alphas."""
+
+    def __init__(
+        self, subproblem: Subproblem, alphas: Array, tolerance: Tolerance, max_iter: int, check_every: int
+    ) -> None:
+        self._subproblem, self._set = subproblem, subproblem.set
+        self._design, self._penalty = subproblem.design, subproblem.penalty
+        self._alphas, self._tolerance, self._max_iter, self._check_every = alphas, tolerance, max_iter, check_every
+        self._path = LassoPath.empty(self._set.columns, alphas.size)
+        self._solutions = [np.empty(0)] * alphas.size  # each on the set as it was then
+        self._n_done, self._batch_length, self._has_grown = 0, 2 * _BATCH, False
+        # Columns that cost less to add than another pass. Hoff's method needs the set's Gram matrix, however large.
+        share = 0 if subproblem.by_ridges else self._design.n_features // (20 if self._design.is_sparse else 100)
+        self._least_growth = max(64, share)
+        self._rough_gap = 0.0  # while columns are still waiting to join, an accurate solution would be wasted
+
+    def first_columns(self, start: Array) -> Array:
+        """Those of `start`, from which the path begins, and those that are nearest to entering."""
+        levels = self._penalty.entry_levels(self._design.z)
+        near = largest(levels, self._least_growth, above=0.9 * self._alphas[: self._batch_length][-1])
+        varies = self._design.scale > 0
+        strongest = np.where(varies, levels, -np.inf).argmax()
+        columns = np.unique(
+            np.concatenate([near, np.flatnonzero(start), self._penalty.always_active(varies), [strongest]])
+        )
+        self._start = start[columns]
+        if self._alphas.size == 1 and columns.size >= self._least_growth and not start.any():
+            self._rough_gap = 1e-3 * self._design.null
+        return columns
+
+    def path(self) -> LassoPath:
+        """The solutions, once the search is over."""
+        coefs = np.array([_padded(w, self._set.size) for w in self._solutions])
+        return self._path._replace(columns=self._set.columns, coefs=coefs)
+
+    def describe(self) -> str:
+        return f"{self._n_done} of {self._alphas.size} alphas solved, on {self._set.size:,} columns"
+
+    def grow(self, wanted: Array) -> None:
+        self._has_grown = bool(wanted.size)
+        if self._has_grown:
+            self._set.add(wanted)
+
+    def fit(self) -> Batch:
+        subproblem, path, start = self._subproblem, self._path, _padded(self._start, self._set.size)
+        subproblem.start(start.copy())
+        length = self._alphas.size if self._has_every_column() else self._batch_length
+        indices, correlations = range(self._n_done, min(self._n_done + length, self._alphas.size)), []
+        tolerance = self._tolerance_on_set()
+        for i in indices:
+            solved = subproblem.solve(self._alphas[i], tolerance, self._max_iter - path.n_iter[i])
+            path.n_iter[i], path.gaps[i], path.goals[i] = path.n_iter[i] + solved.n_iter, solved.gap, solved.goal
+            self._solutions[i] = subproblem.w.copy()
+            correlations.append(subproblem.c.copy())
+        return Batch(indices, correlations, int(np.count_nonzero((subproblem.w != 0) & (start == 0))))
+
+    def check(self, batch: Batch) -> Array | None:
+        if self._has_every_column():
+            return None
+        nearness = self._certify(batch)
+        if self._n_done == self._alphas.size:
+            return None
+        self._start = self._solutions[min(self._n_done, batch.indices[-1])]
+        n_waiting = int(np.count_nonzero(nearness > _NEARLY)) if self._n_done < batch.indices.stop else 0
+        count = self._growth_on_path(batch, n_waiting) if self._alphas.size > 1 else self._growth_alone(n_waiting)
+        return largest(nearness, count)
+
+    def _has_every_column(self) -> bool:
+        return bool(self._set.size >= np.count_nonzero(self._design.scale))
+
+    def _tolerance_on_set(self) -> Tolerance:
+        """A little tighter than the whole problem's, which leaves room for the other columns."""
+        if self._has_every_column():
+            return self._tolerance
+        tolerance = self._tolerance.times(0.9)
+        if self._rough_gap:
+            return tolerance._replace(absolute=max(tolerance.absolute, self._rough_gap), floor=self._rough_gap)
+        return tolerance
+
+    def _certify(self, batch: Batch) -> Array:
+        """Count as done the solutions that stand. Returns how near each outside column is to entering, at 1."""
+        design = self._design
+        stride = self._check_every * (2 if self._check_every > 1 and len(batch.indices) > _BATCH else 1)
+        checked = list(batch.indices[::-stride])[::-1]
+        residuals = design.target - self._set.fitted(np.array([self._solutions[i] for i in checked]))
+        correlations = design.correlate(residuals)
+        correlations[:, self._set.columns] = 0.0
+        levels = self._penalty.entry_levels(correlations)
+        for k, i in enumerate(checked):
+            violators = np.flatnonzero(levels[k] > self._alphas[i])  # no other outside column bears on the gap
+            inside = batch.correlations[i - batch.indices.start]
+            if not self._stands(i, violators, np.append(inside, correlations[k, violators]), residuals[k]):
+                break
+            self._n_done = i + 1
+        floor = 1e-100 * np.sqrt(design.null) + 1e-200
+        return (levels[k:] / np.maximum(self._alphas[checked[k:]], floor)[:, None]).max(axis=0)
+
+    def _stands(self, i: int, violators: Array, correlations: Array, residual: Array) -> bool:
+        """Note solution i's gap over the set and the `violators`, and say whether there is no more to do for it."""
+        path, columns, squares = self._path, np.append(self._set.columns, violators), float(residual @ residual)
+        objective = self._penalty.objective(self._alphas[i], columns, self._design.norms)
+        w = _padded(self._solutions[i], columns.size)
+        path.gaps[i] = duality_gap(objective, w, correlations, squares)
+        path.goals[i] = self._tolerance.goal(squares / 2 + penalty_value(objective, w), w, objective.norms)
+        if path.n_iter[i] >= self._max_iter:
+            return True
+        if not (self._has_grown or self._rough_gap or violators.size):  # only rounding is left
+            path.goals[i] = max(path.goals[i], path.gaps[i])
+        return bool(path.gaps[i] <= path.goals[i])
+
+    def _growth_on_path(self, batch: Batch, n_waiting: int) -> int:
+        """Those that are waiting, and as many for the next batch as entered in this one."""
+        done_share = (self._n_done - batch.indices.start) / len(batch.indices)
+        self._batch_length = 2 * _BATCH if batch.n_entered < 30 and done_share == 1 else _BATCH
+        expected = int((1.2 * batch.n_entered + 16) * done_share)
+        return min(n_waiting + expected, max(self._least_growth, self._set.size))
+
+    def _growth_alone(self, n_waiting: int) -> int:
+        """For a single alpha the set may double, or grow faster if the support fills it."""
+        n_rows, n_features = self._design.rows.size, self._design.n_features
+        room = max(self._least_growth, self._set.size)
+        if np.count_nonzero(self._subproblem.w) > 0.85 * self._set.size:
+            takes_most = n_rows >= n_features and n_waiting > 0.5 * n_features
+            n_waiting, room = (n_features, n_features) if takes_most else (n_waiting, 4 * room)
+        if not self._penalty.has_ridge:  # no more than the rows can enter
+            room = min(room, max(self._least_growth, n_rows))
+        self._rough_gap = 0.03 * min(self._path.gaps[0], self._design.null) if n_waiting > room else 0.0
+        return min(n_waiting, room)
+
+
+def _padded(w: Array, size: int) -> Array:
+    padded = np.zeros(size)
+    padded[: w.size] = w
+    return padded
