@@ -10,6 +10,9 @@ Array: TypeAlias = np.ndarray[Any, Any]
 Matrix: TypeAlias = Any  # a NumPy array, or a SciPy sparse array or matrix
 Split: TypeAlias = tuple[Array, Array]  # training rows, held-out rows
 
+# The types of X that are read as they are. Any other is converted to the first.
+STORED_TYPES = [np.float64, np.float32, np.int8, np.uint8, np.int16, np.bool_]
+
 
 def check_choice(kind: str, value: object, choices: Collection[str]) -> None:
     """Raise a ValueError that lists the choices, and the nearest one, unless `value` is among them."""

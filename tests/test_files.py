@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 
 from sparsebench import load_file, make_problem
+from sparsebench.engines.slabs import is_mapped
+from sparsebench.harness.data import Data
 from sparsebench.problems.files import load_design
 
 PROBLEM = make_problem(30, 4, 2, noise=0.1)
@@ -132,3 +134,54 @@ def test_a_design_has_no_constant_column(tmp_path):
     assert_allclose(load_design(tmp_path / "data.csv"), PROBLEM.X)
     with pytest.raises(ValueError, match="no column that varies"):
         load_design(tmp_path / "data.npz", drop=["x0", "x2", "x3", "x4"])
+
+
+def test_npy_is_mapped_whatever_its_size(tmp_path, monkeypatch):
+    X, y = np.random.default_rng(0).integers(0, 3, (20, 5), dtype=np.int8), np.arange(20.0)
+    np.save(tmp_path / "X.npy", X)
+    np.save(tmp_path / "y.npy", y)
+    assert_allclose(load_file(tmp_path / "X.npy", 2).X, X[:, [0, 1, 3, 4]])
+    monkeypatch.setattr("sparsebench.problems.files.MAX_BYTES", 10)
+    for target, columns, expected in (
+        (tmp_path / "y.npy", range(5), y),
+        (-1, range(4), X[:, 4]),
+        ("0", range(1, 5), X[:, 0]),
+    ):
+        data = load_file(tmp_path / "X.npy", target)
+        assert is_mapped(data.X)
+        assert (data.X.dtype, data.names) == (np.int8, [f"x{j}" for j in columns])
+        assert_allclose(data.X, X[:, columns])
+        assert_allclose(data.y, expected)
+    assert is_mapped(load_design(tmp_path / "X.npy"))
+    with pytest.raises(ValueError, match="too large to copy"):
+        load_file(tmp_path / "X.npy", 2)
+
+
+@pytest.mark.parametrize(
+    ("X", "target", "message"),
+    [
+        (np.eye(3), None, "--target must be"),
+        (np.eye(3), 3, "from 0 to 2"),
+        (np.eye(3), "absent.npy", "is not a file"),
+        (np.ones(3), 0, "must be a matrix"),
+        (np.ones((3, 1)), 0, "no feature column"),
+        (np.eye(3, dtype=complex), 0, "real numbers"),
+        (np.eye(3, dtype=object), 0, "not a whole .npy file of numbers"),
+        (np.array([[1, 2, 3], [4, 5, np.nan]]), 0, "column 'x2', row 2"),
+    ],
+)
+def test_a_bad_npy_is_refused(X, target, message, tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    with pytest.raises(ValueError, match=message):
+        load_file(tmp_path / "X.npy", target)
+
+
+def test_a_study_notices_a_change_in_the_file_of_y(tmp_path):
+    np.save(tmp_path / "X.npy", np.eye(3))
+    digests = set()
+    for value in (1.0, 2.0):
+        np.save(tmp_path / "y.npy", np.full(3, value))
+        data = Data.from_file({"path": "X.npy", "target": "y.npy"}, str(tmp_path))
+        digests.add(data.digest)
+        assert_allclose(data.load()[1], value)
+    assert len(digests) == 2

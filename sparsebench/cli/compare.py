@@ -21,7 +21,7 @@ def compare(
     seed: Annotated[int, typer.Option(min=0, help="Of the folds, or of the first problem.")] = 0,
     threads: Annotated[int, typer.Option(min=1, help="Threads for each solver.")] = 1,
     timeout: Annotated[float | None, typer.Option(help="Seconds allowed for one solver on one fold.")] = None,
-    target: Annotated[str | None, typer.Option(help="File: the column to predict.")] = None,
+    target: Annotated[str | None, typer.Option(help="File: the column to predict, or a .npy of y.")] = None,
     drop: Annotated[list[str] | None, typer.Option(help="File: a column to leave out. Repeatable.")] = None,
     keep: Annotated[list[str] | None, typer.Option(help="File: a feature that looks like an index.")] = None,
     separator: Annotated[str | None, typer.Option(help="File: the character between fields.")] = None,

@@ -11,6 +11,7 @@ from sparsebench.engines.columns.dense import DenseColumns
 from sparsebench.engines.columns.interface import Columns, Scaling
 from sparsebench.engines.columns.sparse import SparseColumns
 from sparsebench.engines.predict import linear_product
+from sparsebench.engines.progress import count_pass
 from sparsebench.engines.ranks import rank_rows
 from sparsebench.kernels.passes import centre_products, whole_batches
 
@@ -99,6 +100,7 @@ class Design:
         """The sum of every column's own least-squares fit, which no order or unit of the columns changes."""
         variance, covariance = self._moments.variance, self._moments.covariance
         coef = np.divide(covariance, variance, out=np.zeros(variance.size), where=variance > 0)
+        count_pass()
         return linear_product(self.X, coef)[self.rows] - np.sum(coef * self.offset)
 
     def correlate(self, residuals: Array) -> Array:

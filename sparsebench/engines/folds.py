@@ -5,6 +5,7 @@ The default folds and holdouts do not depend on the order of the rows, and keep 
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,7 +34,8 @@ def over_folds(fit: Callable[[Fold], Result], folds: Sequence[Fold], threads: in
     if threads == 1:
         return collect(map(fit, folds))
     with ThreadPoolExecutor(threads) as pool:
-        return collect(pool.map(fit, folds))
+        context = copy_context()  # so that each thread reports as this one does
+        return collect(pool.map(lambda fold: context.copy().run(fit, fold), folds))
 
 
 def canonical_order(design: Design) -> Array:

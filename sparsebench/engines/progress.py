@@ -15,10 +15,12 @@ class _Reporter:
     owner: str
     started: float
     last_line: float
+    passes: int = 0
 
     def say(self, text: str) -> None:
         self.last_line = time.monotonic()
-        print(f"{self.owner}, {self.last_line - self.started:.1f} s: {text}", file=sys.stderr, flush=True)
+        passes = f", {self.passes} pass{'es' if self.passes > 1 else ''} over X" if self.passes else ""
+        print(f"{self.owner}, {self.last_line - self.started:.1f} s{passes}: {text}", file=sys.stderr, flush=True)
 
 
 _reporter: ContextVar[_Reporter | None] = ContextVar("reporter", default=None)
@@ -44,3 +46,9 @@ def report(text: str) -> None:
     reporter = _reporter.get()
     if reporter and time.monotonic() - reporter.last_line >= _QUIET_SECONDS:
         reporter.say(text)
+
+
+def count_pass() -> None:
+    """Note that X is being read once more. Where it is on disk, that is the cost of a fit."""
+    if reporter := _reporter.get():
+        reporter.passes += 1

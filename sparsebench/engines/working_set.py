@@ -1,8 +1,11 @@
 """A growing set of columns, copied out of X, and their Gram matrix."""
 
+from typing import Any
+
 import numpy as np
 
 from sparsebench.common import Array, Matrix
+from sparsebench.engines.arrays import holds_integers
 from sparsebench.engines.columns.interface import centred_gram
 from sparsebench.engines.design import Design
 from sparsebench.kernels.cholesky import TIE
@@ -25,7 +28,8 @@ def largest(scores: Array, count: int, above: float = 0.0) -> Array:
 
 def gram_limit(design: Design) -> int:
     """The most columns whose Gram matrix is small beside X, or small in any case."""
-    return max(2000, int(np.sqrt(design.entries / 8)))
+    words = design.X.nbytes / 8 if holds_integers(design.X) and not design.is_sparse else design.entries
+    return max(2000, int(np.sqrt(words / 8)))
 
 
 def whole_gram(design: Design) -> Array:
@@ -44,7 +48,10 @@ class WorkingSet:
 
     @property
     def block(self) -> Matrix:
-        """A row for each column: a CSR array if X is sparse, and otherwise C-ordered in the design's `dtype`."""
+        """A row for each column: a CSR array if X is sparse, and otherwise C-ordered in the design's `dtype`.
+
+        For dense integers it is a copy eight times their size, which `take`, `view` and `entries` do without.
+        """
         return self._gathered.matrix
 
     @property
@@ -56,6 +63,11 @@ class WorkingSet:
     def size(self) -> int:
         """The number of columns."""
         return self.columns.size
+
+    @property
+    def entries(self) -> int:
+        """The numbers that a sweep over the set reads."""
+        return self._gathered.entries
 
     @property
     def multiplied(self) -> int:
@@ -93,3 +105,11 @@ class WorkingSet:
     def fitted(self, w: Array) -> Array:
         """`w @ A[:, columns].T`, for one coefficient vector or a row of them each."""
         return self._gathered.fitted(w)
+
+    def take(self, places: Array, rows: Array, out: Array) -> None:
+        """`out = block[places][:, rows]`."""
+        self._gathered.take(places, rows, out)
+
+    def view(self, w: Array) -> Any:
+        """The design's problem on these columns at w, for coordinate descent: see `kernels/coordinates.py`."""
+        return self._gathered.view(self.design.target, w)

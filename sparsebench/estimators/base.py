@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sparsebench.common import Array, Matrix
+from sparsebench.common import STORED_TYPES, Array, Matrix
+from sparsebench.engines.arrays import holds_integers
 from sparsebench.engines.design import Design
 from sparsebench.engines.predict import linear_product
-from sparsebench.estimators.inputs import FLOATS, Data, check_data, check_finite
+from sparsebench.estimators.inputs import Data, check_data, check_finite
 from sparsebench.estimators.parameters import Valid, check_parameters
 
 
@@ -34,7 +35,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Matrix) -> Array:
         """`X @ coef_ + intercept_`, for X of shape (n_samples, n_features)."""
         check_is_fitted(self, "coef_")
-        options = {"accept_sparse": ["csr", "csc"], "dtype": FLOATS, "ensure_all_finite": False}
+        options = {"accept_sparse": ["csr", "csc"], "dtype": STORED_TYPES, "ensure_all_finite": False}
         return self._predict(validate_data(self, X, reset=False, **options))
 
     def _predict(self, X: Matrix) -> Array:
@@ -42,7 +43,8 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         product = self._product(X)
         if not np.isfinite(product).all():
             check_finite(X)
-        return (product + self.intercept_).astype(np.result_type(X.dtype, self.coef_), copy=False)
+        dtype = float if holds_integers(X) else np.result_type(X.dtype, self.coef_)
+        return (product + self.intercept_).astype(dtype, copy=False)
 
     def _product(self, X: Matrix) -> Array:
         return linear_product(X, np.ascontiguousarray(self.coef_).ravel())

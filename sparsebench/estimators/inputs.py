@@ -10,13 +10,12 @@ from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import assert_all_finite, check_array, check_X_y
 from sklearn.utils.validation import validate_data
 
-from sparsebench.common import Array, Matrix, Split
+from sparsebench.common import STORED_TYPES, Array, Matrix, Split
 from sparsebench.engines.arrays import is_moderate, without_duplicates
 from sparsebench.engines.columns import columns_of
 from sparsebench.engines.design import Design
 from sparsebench.engines.folds import dealt_folds
-
-FLOATS = [np.float64, np.float32]
+from sparsebench.engines.slabs import is_mapped
 
 
 class Data(NamedTuple):
@@ -71,11 +70,11 @@ def leaves_folds_to_us(cv: Any) -> bool:
 
 def check_data(estimator: Any, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Data:
     """Check the arguments of `fit`, and record the features on `estimator` unless it is None."""
-    options = {"accept_sparse": "csc", "dtype": FLOATS, "ensure_all_finite": False, "y_numeric": True}
+    options = {"accept_sparse": "csc", "dtype": STORED_TYPES, "ensure_all_finite": False, "y_numeric": True}
     X, target = check_X_y(X, y, **options) if estimator is None else validate_data(estimator, X, y, **options)
     if sparse.issparse(X):
         X = without_duplicates(sparse.csc_array(X))
-    elif not (X.flags.aligned and (X.flags.c_contiguous or X.flags.f_contiguous)):
+    elif not (X.flags.aligned and (X.flags.forc or is_mapped(X))):
         X = X.copy(order="K")
     target = target.astype(float)
     if not np.abs(target).max() < 1e150:

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
-from sparsebench.common import Matrix
+from sparsebench.common import STORED_TYPES, Matrix
 from sparsebench.engines.threads import limit_threads
 from sparsebench.estimators.parameters import COUNT, POSITIVE, check_parameters, one_of
 from sparsebench.harness.finding import caption, finding_on_one_problem
@@ -39,7 +38,8 @@ def compare(
     ----------
     X, y : arrays of shape (n_samples, n_features) and (n_samples,), or a `Problem` alone
         Data is scored by cross-validation, with the columns standardised inside each fold. A problem is
-        scored against its true coefficients and on fresh rows.
+        scored against its true coefficients and on fresh rows. X of small integers is kept as it is, but
+        every solver gets the same standardised fold, so one fold at a time is held in float64.
     solvers : list or mapping, optional
         Names from `sparsebench list`, scikit-learn regressors, or a mapping of labels to either.
     cv : int, splitter or iterable of splits
@@ -76,7 +76,7 @@ def compare(
             raise ValueError("A Problem holds its own y. Give the solvers by name: solvers=[...].")
         tasks: Iterable[Task] = [problem_task(X)]
     else:
-        X, target = check_X_y(X, y, accept_sparse="csr", dtype=[np.float64, np.float32], y_numeric=True)
+        X, target = check_X_y(X, y, accept_sparse="csr", dtype=STORED_TYPES, y_numeric=True)
         tasks = fold_tasks(X, target.astype(float), "data", cv, random_state)
     with isolating(None):
         return compare_on(tasks, chosen, threads, timeout)
@@ -103,6 +103,7 @@ def compare_on(
             lost = {row["solver"] for row in rows if row["status"].startswith(("timed out", str(Crashed())))}
             with prints_to_stderr():
                 rows += measure_all([solver for solver in solvers if solver.name not in lost], task, timeout)
+            del task  # before the next is made
             on_task()
     table = summarise(pd.DataFrame(rows))
     table.attrs = {"finding": finding_on_one_problem(table), "caption": caption(table)}

@@ -9,7 +9,7 @@ import joblib
 
 from sparsebench.common import Array, Matrix
 from sparsebench.harness.sources import file_digest
-from sparsebench.problems.files import load_design, load_file
+from sparsebench.problems.files import is_npy, load_design, load_file
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,13 @@ class Data:
 
     @classmethod
     def from_file(cls, options: dict[str, Any], folder: str, design_only: bool = False) -> "Data":
-        """`options` are those of `load_file`, with the path taken from `folder`."""
+        """`options` are those of `load_file`, with the paths taken from `folder`."""
         options = options | {"path": str(Path(folder, options["path"]))}
+        if is_npy(options["path"]) and is_npy(options.get("target")):
+            options["target"] = str(Path(folder, options["target"]))
         for key in {"drop", "keep"} & set(options):
             options[key] = (options[key],) if isinstance(options[key], str) else tuple(options[key])
-        return cls(file_digest(options["path"]), design_only, tuple(sorted(options.items())))
+        return cls(_digest(options), design_only, tuple(sorted(options.items())))
 
     @classmethod
     def from_arrays(cls, X: Matrix, y: Array | None = None) -> "Data":
@@ -44,10 +46,16 @@ class Data:
         return self.arrays or _read(self)
 
 
+def _digest(options: dict[str, Any]) -> str:
+    """Of the file, and of y's if it has one of its own."""
+    has_target_file = is_npy(options["path"]) and is_npy(options.get("target"))
+    return file_digest(options["path"]) + (file_digest(options["target"]) if has_target_file else "")
+
+
 @lru_cache(maxsize=1)
 def _read(data: Data) -> tuple[Matrix, Any]:
     options = dict(data.options)
     arrays = (load_design(**options), None) if data.design_only else load_file(**options)[:2]
-    if file_digest(options["path"]) != data.digest:
+    if _digest(options) != data.digest:
         raise ValueError(f"{options['path']} changed during the run, or differs on a worker. Run the study again.")
     return arrays

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.preprocessing import StandardScaler
 
 from sparsebench.common import Array, Matrix
 from sparsebench.harness.coefficients import coefficients_of
@@ -12,6 +10,7 @@ from sparsebench.harness.measure import describe, in_order
 from sparsebench.harness.metrics import is_nonzero
 from sparsebench.harness.printing import prints_to_stderr
 from sparsebench.harness.solvers import Solver
+from sparsebench.harness.tasks import standardised
 from sparsebench.harness.worker import Lost
 from sparsebench.problems.files import Dataset
 
@@ -36,9 +35,10 @@ def selected_features(table: pd.DataFrame, solvers: list[Solver], data: Dataset,
         raise ValueError("No solver gave coefficients, so there are no features to write.")
     selecting = linear[linear["n_nonzero"] < 0.95 * len(data.names)]
     best = (linear if selecting.empty else selecting).sort_values("test_mse")["solver"].iloc[0]
-    solver, scaler = {s.name: s for s in solvers}[best], StandardScaler(with_mean=not sparse.issparse(data.X))
+    solver = {s.name: s for s in solvers}[best]
     rows = np.random.default_rng(seed).permutation(data.y.size)
-    refit = solver, scaler.fit_transform(data.X[rows]), data.y[rows]
+    X, scaler = standardised(data.X[rows])
+    refit = solver, X, data.y[rows]
     try:
         coef = SolverProcess.shared().call(_coefficients, *refit) if is_foreign(solver) else _coefficients(*refit)
     except Exception as error:

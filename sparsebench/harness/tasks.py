@@ -11,8 +11,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 
 from sparsebench.common import Array, Matrix
+from sparsebench.engines.arrays import holds_integers
 from sparsebench.harness.solvers import Solver
 from sparsebench.problems.generator import Problem
+
+_SCALER_PARTS = 16  # a scaler makes two copies in float64 of the integers that it is fitted to
 
 
 class Task(NamedTuple):
@@ -68,6 +71,16 @@ def fold_tasks(X: Matrix, y: Array, name: str, cv: Any = 5, seed: int = 0, skip:
     for fold, (train, test) in islice(enumerate(splitter.split(X, y)), skip, None):
         if unordered:
             train = check_random_state(seed).permutation(train)
-        scaler = StandardScaler(with_mean=not sparse.issparse(X))
-        rows = scaler.fit_transform(X[train])
+        rows, scaler = standardised(X[train])
         yield Task(rows, y[train], (scaler.transform(X[test]), y[test]), {**labels, "fold": fold})
+        del rows  # before the next are made
+
+
+def standardised(X: Matrix) -> tuple[Matrix, StandardScaler]:
+    """X with columns of variance 1, centred unless it is sparse, and the scaler that does the same to other rows."""
+    scaler = StandardScaler(with_mean=not sparse.issparse(X))
+    if sparse.issparse(X) or not holds_integers(X):
+        return scaler.fit_transform(X), scaler
+    for rows in np.array_split(X, min(len(X), _SCALER_PARTS)):
+        scaler.partial_fit(rows)
+    return scaler.transform(X), scaler

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from sparsebench.common import Array, Matrix
+from sparsebench.common import STORED_TYPES, Array, Matrix
 from sparsebench.problems.delimited import find_column, numbers_in, read_delimited
 from sparsebench.problems.population import usable_columns
 
@@ -33,7 +33,7 @@ class Dataset(NamedTuple):
 
 def load_file(
     path: str | Path,
-    target: str | None = None,
+    target: str | int | Path | None = None,
     *,
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
@@ -41,17 +41,21 @@ def load_file(
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
 ) -> Dataset:
-    """Read CSV or TSV (also .gz, .bz2, .xz, .zip), Parquet, .npz or svmlight (.svm, .svmlight, .libsvm).
+    """Read CSV or TSV (also .gz, .bz2, .xz, .zip), Parquet, .npz, .npy or svmlight (.svm, .svmlight, .libsvm).
 
     `target` is the column to predict, in any letter case; in .npz it is the array's name, "y" by default.
     `drop` lists columns to leave out, and `keep` those that look like an index and are features.
+
+    A .npy file holds X, and is memory-mapped, so it may be larger than memory. `target` is then the path of a second
+    .npy that holds y, or the number of y's column, counting from 0 (-1 is the last). X stays mapped as long as the
+    columns that are left out are at its ends. In .npy and .npz, int8, uint8, int16, bool and float32 keep their type.
     """
     return _read(Path(path), target, drop, keep, separator, decimal, encoding, needs_target=True)
 
 
 def load_design(
     path: str | Path,
-    target: str | None = None,
+    target: str | int | Path | None = None,
     *,
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
@@ -63,17 +67,18 @@ def load_design(
 
     No target is needed; one that is named is left out. So are constant columns, and X's shape is therefore the
     largest `n_samples` and `n_features`. A text file's first row is its header, even if it holds numbers.
+    A .npy file of over 2 GB keeps its constant columns, so as to stay mapped; `make_problem` passes over them.
     """
     X = _read(Path(path), target, drop, keep, separator, decimal, encoding, needs_target=False).X
     usable = usable_columns(X) if X.shape[0] else np.empty(0)
     if not usable.size:
         raise ValueError(f"{path}: it has no column that varies.")
-    return X if usable.size == X.shape[1] else X[:, usable]
+    return X if _is_too_large_to_copy(X) else _only(X, usable)
 
 
 def _read(
     path: Path,
-    target: str | None,
+    named: str | int | Path | None,
     drop: Sequence[str],
     keep: Sequence[str],
     separator: str | None,
@@ -82,10 +87,13 @@ def _read(
     needs_target: bool,
 ) -> Dataset:
     """Where no target is needed, named or part of the format, y is all zeros."""
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path} is over the limit of {MAX_BYTES / 1e9:g} GB.")
+    target = None if named is None else str(named)
+    if path.stat().st_size > MAX_BYTES and not is_npy(path):
+        raise ValueError(f"{path} is over the limit of {MAX_BYTES / 1e9:g} GB. A .npy file has no limit.")
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     try:
+        if is_npy(path):
+            return _from_npy(path, target, drop, needs_target)
         if suffixes & {".svm", ".svmlight", ".libsvm"}:
             return _from_svmlight(path, drop)
         if ".npz" in suffixes:
@@ -120,22 +128,87 @@ def _from_npz(path: Path, target: str | None, drop: Sequence[str]) -> Dataset:
         return _from_arrays(X, y, arrays.get("feature_names"), drop)
 
 
+def is_npy(path: object) -> bool:
+    """Whether this is the name of a file of one NumPy array."""
+    return str(path).lower().endswith(".npy")
+
+
+def _from_npy(path: Path, target: str | None, drop: Sequence[str], needs_target: bool) -> Dataset:
+    X = _map(path)
+    if X.ndim != 2:
+        raise ValueError(f"X must be a matrix, but its shape is {X.shape}.")
+    if target is None and not needs_target:
+        return _from_arrays(X, np.zeros(len(X)), None, drop)
+    if target is not None and is_npy(target):
+        if not Path(target).is_file():
+            raise ValueError(f"its target, {target}, is not a file.")
+        return _from_arrays(X, _map(Path(target)), None, drop)
+    number = re.fullmatch(r"x?(-?\d+)", target or "", re.IGNORECASE)
+    if not number or not -X.shape[1] <= int(number[1]) < X.shape[1]:
+        raise ValueError(f"--target must be a .npy file of y, or its column's number from 0 to {X.shape[1] - 1}.")
+    column = int(number[1]) % X.shape[1]
+    return _from_arrays(X, X[:, column], None, [*drop, f"x{column}"])
+
+
+def _map(path: Path) -> Array:
+    """Read-only. Unlike `np.load`, it never takes the file for a pickle or an archive."""
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except ValueError as error:
+        raise ValueError(f"{path.name} is not a whole .npy file of numbers ({error}).") from error
+
+
+def _is_too_large_to_copy(X: Matrix) -> bool:
+    return isinstance(X, np.memmap) and X.nbytes > MAX_BYTES
+
+
+def _only(X: Matrix, columns: Array) -> Matrix:
+    """`X[:, columns]` for increasing columns. A mapped X stays so if they are adjacent."""
+    if columns.size == X.shape[1]:
+        return X
+    if isinstance(X, np.memmap) and columns[-1] - columns[0] < columns.size:
+        return X[:, columns[0] : columns[-1] + 1]
+    if _is_too_large_to_copy(X):
+        raise ValueError("it is too large to copy, so only its first and last columns can be the target or dropped.")
+    return X[:, columns]
+
+
 def _from_arrays(X: Matrix, y: Array, given: Any, drop: Sequence[str]) -> Dataset:
     if X.ndim != 2 or y.shape not in ((X.shape[0],), (X.shape[0], 1)):
         raise ValueError(f"X must be a matrix with a row for each y, but their shapes are {X.shape} and {y.shape}.")
+    if "c" in (X.dtype.kind, y.dtype.kind) or X.dtype.names or y.dtype.names:
+        raise ValueError(f"X and y must hold real numbers, but they hold {X.dtype} and {y.dtype}.")
     names = [f"x{j}" for j in range(X.shape[1])] if given is None else [str(name) for name in given]
     if len(names) != X.shape[1]:
         raise ValueError(f"there are {len(names)} feature names for {X.shape[1]} columns.")
     if drop:
         kept = np.delete(np.arange(len(names)), [find_column(names, name) for name in drop])
-        X, names = X[:, kept], [names[j] for j in kept]
-    X, y = X if X.dtype == np.float32 else X.astype(float, copy=False), y.astype(float).ravel()
-    for values, labels in (X, names), (y[:, None], ["y"]):
-        if not np.isfinite(values.data if sparse.issparse(values) else values).all():
-            entries = sparse.coo_array(values)
-            row, column = (axis[np.isfinite(entries.data).argmin()] for axis in entries.coords)
-            raise ValueError(f"column {labels[column]!r}, row {row + 1} is missing or not finite.")
+        if not kept.size:
+            raise ValueError("it has no feature column.")
+        X, names = _only(X, kept), [names[j] for j in kept]
+    if X.dtype not in STORED_TYPES:
+        if _is_too_large_to_copy(X):
+            types = ", ".join(np.dtype(kind).name for kind in STORED_TYPES)
+            raise ValueError(f"it holds {X.dtype}, and is too large to convert. Save it as one of {types}.")
+        X = X.astype(float)
+    y = np.array(y, dtype=float).ravel()
+    _check_finite(X, names)
+    _check_finite(y[:, None], ["y"])
     return Dataset(X, y, names, [])
+
+
+def _check_finite(X: Matrix, names: list[str]) -> None:
+    """Name the first entry that is not. Extremes show one, and need no temporary of X's size."""
+    values = X.data if sparse.issparse(X) else X
+    if X.dtype.kind != "f" or np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
+        return
+    if sparse.issparse(X):
+        entries = sparse.coo_array(X)
+        row, column = (axis[np.isfinite(entries.data).argmin()] for axis in entries.coords)
+    else:
+        row = (np.isfinite(X.min(axis=1)) & np.isfinite(X.max(axis=1))).argmin()
+        column = np.isfinite(X[row]).argmin()
+    raise ValueError(f"column {names[column]!r}, row {row + 1} is missing or not finite.")
 
 
 def _from_frame(

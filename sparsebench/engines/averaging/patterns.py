@@ -12,6 +12,7 @@ from scipy.special import entr, logsumexp, xlogy
 
 from sparsebench.common import Array
 from sparsebench.engines.design import Design
+from sparsebench.engines.predict import linear_product
 from sparsebench.engines.progress import report
 from sparsebench.engines.supports import log_n_supports
 from sparsebench.engines.working_set import WorkingSet
@@ -58,7 +59,7 @@ def fit_all_columns(design: Design, gram: Array | None) -> FullFit:
 
     def fitted(w: Array) -> Array:
         coef = w * design.scale
-        return design.root * ((design.X @ coef)[design.rows] - design.offset @ coef)
+        return design.root * (linear_product(design.X, coef)[design.rows] - design.offset @ coef)
 
     shape = design.rows.size, design.n_features
     A = LinearOperator(shape, fitted, lambda residual: design.correlate(residual[None])[0], dtype=float)

@@ -1,44 +1,40 @@
-"""Dense X, in C or Fortran order."""
+"""Dense X, in C or Fortran order, of floats or small integers."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from sparsebench.common import Array
-from sparsebench.engines.arrays import CHUNK, read_only
+from sparsebench.engines.arrays import holds_integers, read_only, row_chunks
+from sparsebench.engines.columns.dense_block import DenseBlock
+from sparsebench.engines.columns.integers import IntegerBlock, integer_products
 from sparsebench.engines.columns.interface import Block, Columns, Moments, Scaling
-from sparsebench.engines.threads import matrix_product, ranges
+from sparsebench.engines.progress import count_pass
+from sparsebench.engines.slabs import is_by_row
 from sparsebench.kernels import passes
-
-_LEAST_ROWS = 1024  # in a chunk; with fewer, adding up the chunks' Gram matrices costs as much as forming them
-
-
-def _row_chunks(n_rows: int, width: int) -> list[slice]:
-    return [slice(*part) for part in ranges(n_rows, -(-n_rows // max(CHUNK // max(width, 1), _LEAST_ROWS)))]
 
 
 class DenseColumns(Columns):
-    """A contiguous array."""
+    """A contiguous array. Its entries are converted to float64 as they are read."""
 
     is_sparse = False
 
     def __init__(self, X: Array) -> None:
         super().__init__(read_only(X))
-        self.dtype = X.dtype
+        self.by_row = is_by_row(X)
 
-    def _pass_in_order(self, by_row: Any, by_column: Any, *arguments: Array) -> None:
-        if self.X.flags.c_contiguous:
-            self._pass(by_row, self.X, *arguments)
-        else:
-            self._pass(by_column, self.X.T, *arguments)
+    def _pass_in_order(self, by_row: Any, by_column: Any, per_row: list[Array], per_column: list[Array]) -> None:
+        """Run the kernel that suits X's order. The last axis of its arguments is over X's rows, or over its
+        columns. It fills the last of them."""
+        kernel, lines = (by_row, self.X) if self.by_row else (by_column, self.X.T)
+        self._pass(kernel, lines, *per_row, *per_column)
 
     def moments(self, share: Array, weighted_y: Array, centre: bool) -> Moments | None:
         """They are taken about a row of X, so that a large mean does not swamp a small variance."""
         pivot, sums = np.zeros(self.n_features), np.zeros((3, self.n_features))
         if centre:
             pivot[:] = self.X[np.argmax(share)]
-        self._pass_in_order(passes.moments_by_row, passes.moments_by_column, share, weighted_y, pivot, sums)
+        self._pass_in_order(passes.moments_by_row, passes.moments_by_column, [share, weighted_y], [pivot, sums])
         if not np.isfinite(sums).all():
             return None
         values, squares, products = sums
@@ -48,30 +44,35 @@ class DenseColumns(Columns):
     def products(self, R: Array) -> Array:
         """A row of C-ordered X that is zero in all of R is not read."""
         out = np.zeros((len(R), self.n_features))
-        self._pass_in_order(passes.products_by_row, passes.products_by_column, R, out)
+        self._pass_in_order(passes.products_by_row, passes.products_by_column, [R], [out])
         return out
 
     def squares(self, R: Array, offset: Array) -> Array:
         """It is one pass if each column of R has one non-zero."""
         out = np.zeros((len(R), self.n_features))
-        self._pass_in_order(passes.squares_by_row, passes.squares_by_column, R, offset, out)
+        self._pass_in_order(passes.squares_by_row, passes.squares_by_column, [R], [offset, out])
         return out
 
     def block(self, scaling: Scaling) -> Block:
-        """Its columns are centred as they are copied."""
-        return DenseBlock(self, scaling)
+        """It is stored in X's own type."""
+        kind = IntegerBlock if holds_integers(self.X) else DenseBlock
+        return kind(self.copy_columns, scaling, self.X.dtype)
 
     def gram(self, scaling: Scaling, small_means: bool) -> Array:
         """Without holding a copy of X."""
+        count_pass()
         X, d, (rows, root, offset, scale) = self.X, self.n_features, scaling
-        uniform = rows.size == len(X) and np.all(root == root[0])
-        if uniform and X.dtype == np.float64 and small_means:
+        plain = scaling.has_equal_weights() and rows.size == len(X) and X.flags.forc
+        if plain and X.dtype == np.float64 and small_means:
             return (X.T @ X / len(X) - np.outer(offset, offset)) * np.outer(scale, scale)
-        gram, parts = np.zeros((d, d)), _row_chunks(rows.size, d)
+        gram, parts = np.zeros((d, d)), row_chunks(rows.size, d)
+        if holds_integers(X) and scaling.has_equal_weights():
+            integer_products((X[part if plain else rows[part]].T for part in parts), offset, scale * root[0], 0, gram)
+            return gram
         room = np.empty(d * (parts[0].stop + 1))
         for part in parts:
             chunk = room[: d * (part.stop - part.start)]
-            if X.flags.c_contiguous:
+            if self.by_row:
                 block = self.copy_rows(scaling.on(part), chunk.reshape(-1, d)).T
             else:
                 block = self.copy_columns(scaling.on(part), np.arange(d), chunk.reshape(d, -1))
@@ -86,59 +87,4 @@ class DenseColumns(Columns):
     def copy_rows(self, scaling: Scaling, out: Array) -> Array:
         """Fill `out` with A."""
         passes.copy_rows(self.X, *scaling, out)
-        return out
-
-
-class DenseBlock(Block):
-    """`matrix` is C-ordered, in the columns' `dtype`, and the shift is zero."""
-
-    def __init__(self, source: DenseColumns, scaling: Scaling) -> None:
-        self._source, self._scaling = source, scaling
-        self.matrix = self._room = np.empty((0, scaling.rows.size), source.dtype)
-        self.shift = np.empty(0)
-
-    def extend(self, columns: Array) -> None:
-        """The room doubles when it is full."""
-        if columns.size > len(self._room):
-            self._make_room(min(2 * columns.size, self._source.n_features))
-        held = len(self.matrix)
-        self._source.copy_columns(self._scaling, columns[held:], self._room[held : columns.size])
-        self.matrix, self.shift = self._room[: columns.size], np.zeros(columns.size)
-
-    def _make_room(self, capacity: int) -> None:
-        if capacity + len(self._room) > self._source.n_features:
-            # The old and the new together would outweigh X, so let go first and copy from X again.
-            self.matrix = self._room = self.matrix[:0].copy()
-        self._room = np.empty((capacity, self.matrix.shape[1]), self.matrix.dtype)
-        self._room[: len(self.matrix)] = self.matrix
-
-    def _pieces(self) -> Iterator[Array]:
-        """The matrix in float64, a range of rows of X at a time if it has to be converted."""
-        if self.matrix.dtype == np.float64:
-            yield self.matrix
-            return
-        for part in _row_chunks(self.matrix.shape[1], len(self.matrix)):
-            yield self.matrix[:, part].astype(float)
-
-    def products_from(self, first: int, out: Array) -> None:
-        """By BLAS."""
-        out[:] = 0.0
-        for piece in self._pieces():
-            fresh = piece[first:]
-            matrix_product(fresh, piece[:first], out[:, :first])
-            out[:, first:] += fresh @ fresh.T
-
-    def times(self, vectors: Array) -> Array:
-        """In one pass over the block."""
-        rows, size = np.atleast_2d(vectors), len(self.matrix)
-        padded = np.zeros((passes.whole_batches(len(rows)), rows.shape[1]))
-        padded[: len(rows)] = rows
-        out = np.empty((len(padded), size))
-        passes.products_by_column(read_only(self.matrix), padded, out, 0, size)
-        return out[: len(rows)].reshape(*vectors.shape[:-1], size)
-
-    def fitted(self, w: Array) -> Array:
-        """At a cost in proportion to the non-zeros of w."""
-        out = np.zeros((*w.shape[:-1], self.matrix.shape[1]))
-        passes.combine_rows(self.matrix, np.ascontiguousarray(np.atleast_2d(w)), np.atleast_2d(out))
         return out

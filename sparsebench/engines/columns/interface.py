@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsebench.common import Array, Matrix
+from sparsebench.engines.arrays import holds_integers
+from sparsebench.engines.progress import count_pass
 from sparsebench.engines.threads import over_range
 
 
@@ -20,6 +22,10 @@ class Scaling(NamedTuple):
     def on(self, part: slice) -> "Scaling":
         """That of `A[part]`."""
         return self._replace(rows=self.rows[part], root=self.root[part])
+
+    def has_equal_weights(self) -> bool:
+        """Whether all of `rows` weigh the same."""
+        return bool(np.all(self.root == self.root[0]))
 
 
 class Moments(NamedTuple):
@@ -37,6 +43,11 @@ class Block(ABC):
     matrix: Matrix
     shift: Array
 
+    @property
+    def entries(self) -> int:
+        """The numbers that it stores."""
+        return int(self.matrix.size)
+
     @abstractmethod
     def extend(self, columns: Array) -> None:
         """Hold these columns, of which the first are those that it holds already."""
@@ -53,15 +64,23 @@ class Block(ABC):
     def fitted(self, w: Array) -> Array:
         """`w @ A[:, columns].T`, for one coefficient vector or a row of them each."""
 
+    @abstractmethod
+    def take(self, places: Array, rows: Array, out: Array) -> None:
+        """`out = matrix[places][:, rows]`."""
+
+    @abstractmethod
+    def view(self, target: Array, w: Array) -> Any:
+        """The least-squares problem at w, for coordinate descent: see `kernels/coordinates.py`."""
+
 
 class Columns(ABC):
     """X alone: it knows nothing of y or of row weights, so any number of designs can share it."""
 
     is_sparse: bool
-    dtype: np.dtype[Any]  # the float type of coefficients, which need not be the type that X is stored in
 
     def __init__(self, X: Matrix) -> None:
         self.X = X
+        self.dtype: np.dtype[Any] = np.dtype(float) if holds_integers(X) else X.dtype  # that of coefficients
         self.n_rows, self.n_features = X.shape
         self.entries: int = X.size  # those that are stored
         self.removed: Array | float = 0.0  # from each column of the user's X, to give this one
@@ -88,6 +107,7 @@ class Columns(ABC):
 
     def _pass(self, kernel: Any, *arguments: Any) -> None:
         """Run a kernel of `kernels/passes.py` over all columns."""
+        count_pass()
         over_range(kernel, arguments, self.n_features, self.entries)
 
 

@@ -7,6 +7,7 @@ from sparsebench.common import Array, Matrix
 from sparsebench.engines.arrays import read_only
 from sparsebench.engines.columns.interface import Block, Columns, Moments, Scaling, centred_gram
 from sparsebench.kernels import passes
+from sparsebench.kernels.coordinates import SparseView
 
 _SWAMPED = 1e4  # a squared mean of this many variances takes four digits from every centred product
 
@@ -18,7 +19,6 @@ class SparseColumns(Columns):
 
     def __init__(self, X: Matrix) -> None:
         super().__init__(X)
-        self.dtype = X.dtype
         self._csc = tuple(map(read_only, (X.data, X.indices, X.indptr)))
 
     def moments(self, share: Array, weighted_y: Array, centre: bool) -> Moments | None:
@@ -104,3 +104,12 @@ class SparseBlock(Block):
     def fitted(self, w: Array) -> Array:
         """The shift is taken in."""
         return w @ self.matrix - np.multiply.outer(w @ self.shift, self._scaling.root)
+
+    def take(self, places: Array, rows: Array, out: Array) -> None:
+        """It fills in the zeros."""
+        out[:] = self.matrix[places][:, rows].toarray()
+
+    def view(self, target: Array, w: Array) -> SparseView:
+        """Its state is the residual of the columns as they are stored, and then the shift's part."""
+        matrix, state = self.matrix, np.append(target - w @ self.matrix, self.shift @ w)
+        return SparseView(state, matrix.data, matrix.indices, matrix.indptr, self.shift)

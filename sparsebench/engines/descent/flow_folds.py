@@ -3,9 +3,9 @@
 import numpy as np
 
 from sparsebench.common import Array, Split
-from sparsebench.engines.arrays import CHUNK, read_only
+from sparsebench.engines.arrays import CHUNK
 from sparsebench.engines.working_set import WorkingSet
-from sparsebench.kernels.passes import centre_moments, copy_columns, copy_square
+from sparsebench.kernels.passes import centre_moments, copy_square
 
 _ROWS_AT_ONCE = 128
 
@@ -32,17 +32,17 @@ class Fold:
 
     def _moments(self, rows: Array) -> Array:
         """All products, over these rows, of the own columns, y, and the constant."""
-        block, p, design = self.shared.block, self.own.size, self.shared.design
+        p, design = self.own.size, self.shared.design
         ends = np.array([design.target[rows], design.root[rows]])
         if self.shared.design.is_sparse:
-            part = block[self.own][:, rows]
+            part = self.shared.block[self.own][:, rows]
             return _bordered((part @ part.T).toarray(), ends @ part.T, ends)
-        moments, zeros, ones = np.zeros((p + 2, p + 2)), np.zeros(len(block)), np.ones(max(len(block), rows.size))
+        moments = np.zeros((p + 2, p + 2))
         step = max(CHUNK // (p + 2), 2 * p)
         for start in range(0, rows.size, step):
             some = rows[start : start + step]
             part = np.empty((p + 2, some.size))
-            copy_columns(read_only(block.T), some, ones, self.own, zeros, ones, part[:p])
+            self.shared.take(self.own, some, part[:p])
             part[p:] = ends[:, start : start + step]
             moments += part @ part.T
         return moments

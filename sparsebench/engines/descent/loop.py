@@ -150,7 +150,7 @@ def whole_loss(design: Design) -> DenseLoss | SparseLoss:
         return SparseLoss(rows.data, rows.indices, rows.indptr, root, shift, design.target)
     work = np.empty((2, d), design.dtype)
     plain = not design.fit_intercept and np.all(design.scale == 1) and np.all(root == root[0])
-    if plain and X.flags.c_contiguous and root.size == len(X):
+    if plain and X.dtype == design.dtype and X.flags.c_contiguous and root.size == len(X):
         return DenseLoss(X, design.target / root, float(root[0] ** 2), work)
     return DenseLoss(read_only(design.copy_rows(np.empty((root.size, d), design.dtype))), design.target, 1.0, work)
 

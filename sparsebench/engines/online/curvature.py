@@ -8,8 +8,9 @@ from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from sparsebench.common import Array, Matrix
-from sparsebench.engines.arrays import CHUNK, read_only
+from sparsebench.engines.arrays import CHUNK, holds_integers, read_only
 from sparsebench.engines.online.kept_rows import DENSE, Pivot
+from sparsebench.engines.predict import linear_product
 from sparsebench.engines.threads import ranges
 from sparsebench.kernels.online.epoch import add_moments, add_products
 
@@ -26,7 +27,9 @@ class Curvature:
 
     def __init__(self, X: Matrix, y: Array, weights: Array, pivot: Pivot, forgotten: Array, centred: bool) -> None:
         """`forgotten` holds the sums of the forgotten rows' squares."""
-        self.X, self.y, self.weights, self.pivot, self.centred = X.astype(float, copy=False), y, weights, pivot, centred
+        self._is_integer = holds_integers(X) and not sparse.issparse(X)  # a copy in floats would dwarf it
+        self.X = X if self._is_integer else X.astype(float, copy=False)
+        self.y, self.weights, self.pivot, self.centred = y, weights, pivot, centred
         self.rows, self.n, self.stand_ins = pivot.rows(self.X), float(weights.sum()), weights - 1.0
         self.sampling_weights = self.stand_ins * weights
         sums, squares, kept_squares = np.zeros((3, forgotten.size))
@@ -57,15 +60,20 @@ class Curvature:
         if not used.size:
             return np.full(self.y.size, model[-1])
         if sparse.issparse(self.X) or 10 * used.size > coef.size:
-            return self.X @ coef + (model[-1] - self.pivot.values @ coef)
+            product = linear_product(self.X, coef) if self._is_integer else self.X @ coef
+            return product + (model[-1] - self.pivot.values @ coef)
         return self._gather(used) @ coef[used] + model[-1]
 
     def gradient(self, slopes: Array) -> Array:
         """The plain sums of x times the slope, and last of the slope."""
         if not slopes.any():
             return np.zeros(self.mean.size + 1)
-        total = slopes.sum()
-        return np.append(slopes @ self.X - total * self.pivot.values, total)
+        total, sums = slopes.sum(), np.zeros(self.mean.size)
+        if self._is_integer:
+            add_products(np.ascontiguousarray(slopes[None]), read_only(self.X), sums[None])
+        else:
+            sums = slopes @ self.X
+        return np.append(sums - total * self.pivot.values, total)
 
     def products(self, steps: Array) -> Array:
         """Each row of `steps`, on the scaled watched columns, times their Gram matrix with all scaled columns."""
@@ -110,6 +118,7 @@ class Curvature:
         pivot = self.pivot.values[columns]
         if not sparse.issparse(self.X):
             block = self.X.take(columns, axis=1, mode="clip")  # it then skips the checks of bounds
+            block = block.astype(float, copy=False)
             return np.subtract(block, pivot, out=block)
         block = self.X[:, columns]
         if self.y.size * columns.size <= max(CHUNK, block.nnz / DENSE):
@@ -126,7 +135,9 @@ class Curvature:
     def claimants(self, rows: Array) -> Array:
         """For each of these rows, about how many rare columns could fit it alone: the sum of its shares of their
         squares, each squared."""
-        return (self.X[rows] * np.where(self.pivot.rare, self.scale, 0.0)) ** 4 @ np.ones(self.scale.size)
+        scale, ones = np.where(self.pivot.rare, self.scale, 0.0), np.ones(self.scale.size)
+        parts = np.array_split(rows, 1 if sparse.issparse(self.X) else 1 + rows.size * scale.size // CHUNK)
+        return np.concatenate([(self.X[part] * scale) ** 4 @ ones for part in parts])
 
     def moves(self, steps: Array) -> Array:
         """How far each row of `steps`, on the scaled watched columns, moves the centred predictions."""

@@ -80,7 +80,8 @@ class KeptRows:
             self._blocks += [sparse.csr_array(X[rows[low:high]]) for low, high in _parts(X, rows)]
         else:
             room = len(self._array) if stop <= len(self._array) else max(stop, min(4 * start, self.capacity))
-            self._array = _resized(self._array, start, room, np.promote_types(self._array.dtype, X.dtype))
+            dtype = np.promote_types(self._array.dtype, X.dtype) if start else X.dtype
+            self._array = _resized(self._array, start, room, dtype)
             _copy_rows(X, rows, self._array[start:stop])
         self._notes = _resized(self._notes, start, max(self.capacity, len(self._notes)), np.dtype(float))
         notes, self.size = self._notes[start:stop], stop

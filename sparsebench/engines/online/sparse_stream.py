@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsebench.common import Array, Matrix
-from sparsebench.engines.arrays import CHUNK, read_only, without_duplicates
+from sparsebench.engines.arrays import CHUNK, as_numbers, holds_integers, read_only, without_duplicates
 from sparsebench.engines.online.curvature import ROWS_A_DIRECTION, Curvature
 from sparsebench.engines.online.kept_rows import KeptRows, Pivot
 from sparsebench.engines.online.stream_fit import Fit, LeastSquares, fit_mean, inflation
@@ -222,7 +222,7 @@ def _batch(y: Array, weights: Array, floors: Array) -> Batch:
 
 
 def _pieces(X: Matrix, y: Array) -> Iterator[tuple[Matrix, Array]]:
-    """The rows as C-ordered arrays or canonical CSR, some at a time."""
+    """The rows as C-ordered arrays or canonical CSR of floats, some at a time."""
     if sparse.issparse(X):
         X, step = without_duplicates(X), _ENTRIES_PER_CALL * y.size // max(X.nnz, 1)
     else:
@@ -230,4 +230,8 @@ def _pieces(X: Matrix, y: Array) -> Iterator[tuple[Matrix, Array]]:
     step = min(max(step, 1), CHUNK)
     for start in range(0, y.size, step):
         rows = X if step >= y.size else X[start : start + step]
-        yield rows if sparse.issparse(X) else np.ascontiguousarray(rows), y[start : start + step]
+        if not sparse.issparse(X):
+            rows = np.ascontiguousarray(as_numbers(rows))
+        elif holds_integers(X):
+            rows = rows.astype(float)
+        yield rows, y[start : start + step]

@@ -15,7 +15,7 @@ from sparsebench.engines.penalised.tolerance import Tolerance
 from sparsebench.engines.penalised.unpenalised import Unpenalised
 from sparsebench.engines.working_set import WorkingSet, gram_limit, whole_gram
 from sparsebench.kernels.cholesky import empty_factor
-from sparsebench.kernels.coordinates import DenseView, GramView, SparseView
+from sparsebench.kernels.coordinates import GramView
 from sparsebench.kernels.penalised.coordinate_descent import MEMORY, objective_value, solve_by_columns, solve_by_gram
 from sparsebench.kernels.penalised.hoff import solve_by_ridges
 from sparsebench.kernels.penalised.objective import Objective, penalty_value
@@ -97,7 +97,7 @@ class Subproblem:
             return self._iterate_on_gram(objective, budget, earlier)
         used, gap = solve_by_columns(self._view, objective, self.w, self.c, budget, self._anderson)
         active_share = np.count_nonzero(self.w) / self.set.size
-        self._spent += self.set.block.size * (1 + 2 * MEMORY * active_share * used)
+        self._spent += self.set.entries * (1 + 2 * MEMORY * active_share * used)
         return used, gap
 
     def _iterate_on_gram(self, objective: Objective, budget: int, earlier: int) -> tuple[int, float]:
@@ -122,7 +122,7 @@ class Subproblem:
         return self._iterate(objective, 0, 0)[1]
 
     def _gram_pays(self, urgent: bool = False) -> bool:
-        p, known, entries = self.set.size, self.set.multiplied, self.set.block.size
+        p, known, entries = self.set.size, self.set.multiplied, self.set.entries
         if self.by_ridges:
             return True
         if p > gram_limit(self.design):
@@ -150,9 +150,6 @@ class Subproblem:
         self.c = self._z - self.w @ self._gram if self.w.any() else self._z.copy()
         return GramView(self.c, self._gram, self._z, design.null)
 
-    def _column_view(self) -> DenseView | SparseView:
-        block, shift, self.c = self.set.block, self.set.shift, np.empty(self.set.size)
-        if self.design.is_sparse:
-            state = np.append(self.design.target - self.w @ block, shift @ self.w)
-            return SparseView(state, block.data, block.indices, block.indptr, shift)
-        return DenseView(self.design.target - self.set.fitted(self.w), block)
+    def _column_view(self) -> Any:
+        self.c = np.empty(self.set.size)
+        return self.set.view(self.w)

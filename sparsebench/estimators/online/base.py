@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sparsebench.common import Array, Matrix
+from sparsebench.common import STORED_TYPES, Array, Matrix
 from sparsebench.engines.arrays import is_moderate
 from sparsebench.estimators.base import LinearRegressor
-from sparsebench.estimators.inputs import FLOATS
 from sparsebench.estimators.parameters import check_parameters
 from sparsebench.kernels.online.stream import SQUARED
 
@@ -78,7 +77,7 @@ class OnlineRegressor(LinearRegressor):
         if first:
             check_parameters(type(self).__name__, vars(self), **self._RANGES)
         if first or not self._is_plain(X, y):
-            options = {"accept_sparse": "csr", "dtype": FLOATS, "y_numeric": True, "ensure_all_finite": False}
+            options = {"accept_sparse": "csr", "dtype": STORED_TYPES, "y_numeric": True, "ensure_all_finite": False}
             X, y = validate_data(self, X, y, reset=first, **options)
             y = np.ascontiguousarray(y, dtype=float)
         for name, values in ("X", X), ("y", y):
@@ -92,6 +91,6 @@ class OnlineRegressor(LinearRegressor):
 
     def _is_plain(self, X: Any, y: Any) -> bool:
         """Whether scikit-learn's checks, which cost many times what one row does, have nothing to find."""
-        arrays = type(X) is type(y) is np.ndarray and X.dtype == y.dtype == np.float64 and y.flags.c_contiguous
+        arrays = type(X) is type(y) is np.ndarray and X.dtype in STORED_TYPES and y.dtype == np.float64
         shaped = arrays and y.ndim == 1 and y.size > 0 and X.shape == (y.size, self.n_features_in_)
-        return shaped and not hasattr(self, "feature_names_in_")
+        return shaped and y.flags.c_contiguous and not hasattr(self, "feature_names_in_")

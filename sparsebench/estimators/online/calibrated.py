@@ -8,7 +8,9 @@ import numpy as np
 from scipy.special import expit
 
 from sparsebench.common import Array, Matrix
+from sparsebench.engines.arrays import CHUNK, holds_integers
 from sparsebench.engines.online.stream import dense_rows
+from sparsebench.engines.threads import ranges
 from sparsebench.estimators.inputs import check_finite
 from sparsebench.estimators.online.base import OnlineRegressor
 from sparsebench.estimators.online.saew import SAEW
@@ -129,5 +131,6 @@ class CalibratedSAEW(OnlineRegressor):
     def _predict(self, X: Matrix) -> Array:
         check_finite(X)
         mixture, share = self.mixture_, self._mixtures_share()
-        mixed = mixture.forecasts(X, *self._range) @ mixture.weights
+        parts = ranges(X.shape[0], X.size // CHUNK if holds_integers(X) else 1)
+        mixed = np.concatenate([mixture.forecasts(X[slice(*part)], *self._range) @ mixture.weights for part in parts])
         return share * mixed + (1 - share) * np.clip(self._rival._predict(X), *self._range)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sklearn.utils import check_X_y
 
-from sparsebench.common import check_choice
+from sparsebench.common import STORED_TYPES, check_choice
 from sparsebench.harness.data import Data
 from sparsebench.problems.designs import DESIGNS
 from sparsebench.problems.files import load_file
@@ -126,7 +126,7 @@ def _data_set(
     options = {key: value for key, value in table.items() if key != "name"}
     if "X" in table:
         [arrays] = tables_of(options, "files", ["X", "y"], ["y"])
-        X, y = check_X_y(arrays["X"], arrays["y"], accept_sparse="csr", dtype=["float64", "float32"], y_numeric=True)
+        X, y = check_X_y(arrays["X"], arrays["y"], accept_sparse="csr", dtype=STORED_TYPES, y_numeric=True)
         data, name = Data.from_arrays(X, y.astype(float)), "data"
     else:
         require(table, "files", ["path"])
