@@ -1,4 +1,11 @@
-"""Sparse least squares on a stream: the gradient is that of every row, and the curvature that of the kept rows."""
+"""Sparse least squares on a stream: the gradient is that of every row, and the curvature that of the kept rows.
+
+Together they give a quadratic model of the loss of all rows. `LeastSquares.solve` then repeats three steps:
+
+1. Fit a path of candidates on a few watched columns: at each penalty a Lasso, and a concave fit that shrinks less.
+2. Choose the candidate of least estimated error on new rows.
+3. If columns outside would improve on it, watch more of them.
+"""
 
 import statistics
 from typing import NamedTuple
@@ -11,6 +18,8 @@ from sparsebench.kernels.online.concave_path import CONCAVE, CONCAVITY, LASSO, Q
 
 _SPARE = 20  # watched columns beyond twice the model's
 _SURE, _IMPLAUSIBLE = 3.0, 5.0  # standard errors
+_FULL = 0.8  # of the watched columns; once so many have joined, others would have too, and the path means little
+_MOST_SIZE = 0.9  # of the kept rows; a larger model fits them exactly, and leaves no estimate of the noise
 
 
 class Fit(NamedTuple):
@@ -40,10 +49,9 @@ class Choice(NamedTuple):
     charge: float  # the degrees of freedom that it was charged, with the search for its columns
 
 
-class _Path(NamedTuple):
-    """Candidates on the watched columns. All but the first field are indexed by penalty, and CONCAVE or LASSO."""
+class _Candidates(NamedTuple):
+    """Models of one kind on the watched columns, one for each penalty."""
 
-    penalties: Array
     solutions: Array
     steps: Array  # from the start
     sizes: Array
@@ -51,6 +59,23 @@ class _Path(NamedTuple):
     changes: Array  # in the sum of squares of all rows
     mean_squares: Array  # of the kept rows' residuals
     variances: Array  # of the noise in a scaled column's gradient
+
+
+class _Path(NamedTuple):
+    """Falling penalties, and the two candidates at each."""
+
+    penalties: Array
+    concave: _Candidates
+    lasso: _Candidates
+
+
+class _OnKeptRows(NamedTuple):
+    """What the kept rows say of each step."""
+
+    changes: Array  # in their own sum of squares
+    errors: Array  # the standard errors of those, as estimates for all rows
+    lengths: Array  # the sum of the squared moves of their predictions
+    sampling_noises: Array  # in the gradient after it
 
 
 class LeastSquares:
@@ -78,49 +103,64 @@ class LeastSquares:
         return size
 
     def solve(self) -> tuple[Array, Choice]:
-        """The step to the best model, and that model. More columns are watched until none outside would join it."""
-        curvature, coef, size = self.curvature, np.zeros(self.start.size), self.watch()
+        """The step to the best model, and that model."""
+        curvature, coef = self.curvature, np.zeros(self.start.size)
         choice = Choice(coef, 0.0, 0.0)
-        while size:
-            choice, claims = self._choose(self._path())
-            lacking = max(np.count_nonzero(claims > 1), 3 * np.count_nonzero(choice.coef) // 2 - size)
-            if size == self.most or lacking <= 0:
-                coef[curvature.columns] = self._corroborated(choice.coef) * curvature.scale[curvature.columns]
-                break
-            size = min(size + int(np.clip(2 * lacking, size // 2, 3 * size)), self.most)
-            curvature.watch(size, self.support, claims)
+        if self.watch():
+            choice = self._search()
+            coef[curvature.columns] = self._corroborated(choice.coef) * curvature.scale[curvature.columns]
         step = coef - self.start
         return np.append(step, self.shift - step @ curvature.mean), choice._replace(coef=coef)
 
-    def _enough_columns(self) -> int:
-        """Once most of the watched columns have joined, the others would have too, and the path means little."""
+    def _search(self) -> Choice:
+        """Watch more columns until none outside would join the best model."""
+        while True:
+            choice, claims = self._choose(self._path())
+            size = self._size_needed(choice, claims)
+            if size == self.curvature.columns.size:
+                return choice
+            self.curvature.watch(size, self.support, claims)
+
+    def _size_needed(self, choice: Choice, claims: Array) -> int:
+        """The columns to watch: room for those that claim a place, and for a model half as large again."""
         size = self.curvature.columns.size
-        return int(0.8 * size) if size < self.curvature.n_usable else size + 1
+        lacking = max(np.count_nonzero(claims > 1), 3 * np.count_nonzero(choice.coef) // 2 - size)
+        if lacking <= 0:
+            return size
+        return min(size + int(np.clip(2 * lacking, max(size // 2, 1), 3 * size)), self.most)
+
+    def _enough_columns(self) -> int:
+        """The size of model at which the path ends, unless every column is watched."""
+        size = self.curvature.columns.size
+        return int(_FULL * size) if size < self.curvature.n_usable else size + 1
 
     def _path(self) -> _Path:
-        curvature, columns, n = self.curvature, self.curvature.columns, self.curvature.n
+        curvature, columns = self.curvature, self.curvature.columns
         start, loss = self.start[columns] / curvature.scale[columns], curvature.weights @ self.residuals**2
-        problem = Quadratic(curvature.gram, start, self.gradient[columns], float(loss), n)
-        penalties, solutions, changes = concave_path(problem, self._enough_columns(), int(0.9 * (curvature.y.size - 1)))
+        problem = Quadratic(curvature.gram, start, self.gradient[columns], float(loss), curvature.n)
+        most_columns = int(_MOST_SIZE * (curvature.y.size - 1))
+        penalties, solutions, changes = concave_path(problem, self._enough_columns(), most_columns)
+        both = self._assess(problem, penalties, solutions, changes)
+        concave, lasso = (_Candidates(*(field[:, kind] for field in both)) for kind in (CONCAVE, LASSO))
+        return _Path(penalties, concave, lasso)
 
-        sizes, steps = (solutions != 0).sum(axis=2), solutions - start
+    def _assess(self, problem: Quadratic, penalties: Array, solutions: Array, changes: Array) -> _Candidates:
+        """Both kinds at once, along a second axis, since that takes one product with the kept rows."""
+        n, weights = self.curvature.n, self.curvature.weights
+        sizes, steps = (solutions != 0).sum(axis=2), solutions - problem.start
         # A concave coefficient that is still partly shrunk follows the noise more closely than a free one.
-        freedoms = sizes.copy()
-        freedoms[:, CONCAVE] += (np.abs(solutions[:, CONCAVE]) < CONCAVITY * penalties[:, None]).sum(
-            axis=1, where=solutions[:, CONCAVE] != 0
-        )
-        own_changes, lengths, sampling, error = self._on_kept_rows(steps)
-        mean_squares = np.maximum(loss + own_changes, 1e-14 * lengths + 1e-300) / n
-        effective_rows = n * n / (curvature.weights @ curvature.weights)
-        variances = mean_squares * inflation(freedoms, n) + sampling / n * inflation(freedoms, effective_rows)
+        freedoms, concave = sizes.copy(), np.abs(solutions[:, CONCAVE])
+        freedoms[:, CONCAVE] += np.count_nonzero((concave > 0) & (concave < CONCAVITY * penalties[:, None]), axis=1)
+        kept, effective_rows = self._on_kept_rows(steps), n * n / (weights @ weights)
+        mean_squares = np.maximum(problem.loss + kept.changes, 1e-14 * kept.lengths + 1e-300) / n
+        from_sampling = kept.sampling_noises / n * inflation(freedoms, effective_rows)
+        variances = mean_squares * inflation(freedoms, n) + from_sampling
         # A direction in which only forgotten rows vary looks flat, and promises a gain that the kept rows belie.
-        allowed = _IMPLAUSIBLE * error + _IMPLAUSIBLE**2 * variances * (sizes + 1) + 1e-6 * lengths
-        changes[own_changes - changes > allowed] = np.inf
-        return _Path(penalties, solutions, steps, sizes, freedoms, changes, mean_squares, variances)
+        allowed = _IMPLAUSIBLE * kept.errors + _IMPLAUSIBLE**2 * variances * (sizes + 1) + 1e-6 * kept.lengths
+        changes = np.where(kept.changes - changes > allowed, np.inf, changes)
+        return _Candidates(solutions, steps, sizes, freedoms, changes, mean_squares, variances)
 
-    def _on_kept_rows(self, steps: Array) -> tuple[Array, ...]:
-        """For each step: the change in the kept rows' loss, its own squared length, the sampling noise in the
-        gradient after it, and the standard error of the first as an estimate for all rows."""
+    def _on_kept_rows(self, steps: Array) -> _OnKeptRows:
         weights, spread, residuals = self.curvature.weights, self.curvature.sampling_weights, self.residuals
         moves = self.curvature.moves(steps.reshape(-1, steps.shape[-1]))
         gains, drifts = np.array([weights * residuals, spread]) @ moves.T
@@ -129,8 +169,8 @@ class LeastSquares:
             np.array([weights, spread, spread * (residuals / unit) ** 2]) @ np.square(moves, out=moves).T
         )
         sampling = self.sampling_noise + noises + 2 * self.shift * drifts + self.shift**2 * spread.sum()
-        parts = lengths - 2 * gains, lengths, sampling, 2 * unit * np.sqrt(errors)
-        return tuple(part.reshape(steps.shape[:2]) for part in parts)
+        flat = _OnKeptRows(lengths - 2 * gains, 2 * unit * np.sqrt(errors), lengths, sampling)
+        return _OnKeptRows(*(field.reshape(steps.shape[:2]) for field in flat))
 
     def _choose(self, path: _Path) -> tuple[Choice, Array]:
         """The best candidate, and for each unwatched column a claim that is over 1 if it would improve on that.
@@ -139,16 +179,18 @@ class LeastSquares:
         effects, is chosen if its estimated error is lower by a standard error.
         """
         best, charge = self._best_concave(path)
-        w, penalty = path.solutions[best, CONCAVE], max(path.penalties[best], 1e-150)
-        variance, n = path.variances[best, CONCAVE], self.curvature.n
+        w, penalty = path.concave.solutions[best], max(path.penalties[best], 1e-150)
+        variance, n = path.concave.variances[best], self.curvature.n
         freedom = self._concave_freedom(w, penalty, variance)
-        variance *= inflation(freedom, n) / inflation(path.freedoms[best, CONCAVE], n)
-        deepest = _first_least(path.changes[:, LASSO] + 2 * path.sizes[:, LASSO] * path.variances[:, LASSO])
-        outside, guiding, beyond = self._outside(path.steps[[best, best, deepest], [CONCAVE, LASSO, LASSO]])
+        variance *= inflation(freedom, n) / inflation(path.concave.freedoms[best], n)
+        deepest = _first_least(path.lasso.changes + 2 * path.lasso.sizes * path.lasso.variances)
+        steps = np.array([path.concave.steps[best], path.lasso.steps[best], path.lasso.steps[deepest]])
+        # The unwatched columns' gradients at the concave fit, at the Lasso that guided it, and at the deepest Lasso.
+        outside, guiding, beyond = self._outside(steps)
         dense, score = self._best_lasso(path, deepest, beyond)
-        if score < path.changes[best, CONCAVE] + 2 * freedom * variance:
-            size = path.sizes[dense, LASSO]
-            return Choice(path.solutions[dense, LASSO], size, size), beyond / path.penalties[dense]
+        if score < path.concave.changes[best] + 2 * freedom * variance:
+            size = path.lasso.sizes[dense]
+            return Choice(path.lasso.solutions[dense], size, size), beyond / path.penalties[dense]
         price = self._price(w) * np.sqrt(variance)
         if self._hides_many_effects(path, outside, variance):
             price = np.sqrt(variance)
@@ -157,28 +199,28 @@ class LeastSquares:
     def _hides_many_effects(self, path: _Path, outside: Array, variance: float) -> bool:
         """Whether the path ran out of columns, while the others' gradients are together too large to be noise."""
         others = self.curvature.n_usable - self.curvature.columns.size
-        ran_out = path.sizes[-1, LASSO] >= self._enough_columns()
+        ran_out = path.lasso.sizes[-1] >= self._enough_columns()
         return bool(ran_out and outside @ outside > variance * (others + _SURE * np.sqrt(2 * others)))
 
     def _best_concave(self, path: _Path) -> tuple[int, float]:
-        charges = self.curvature.search_charge(path.sizes[:, CONCAVE])
+        charges = self.curvature.search_charge(path.concave.sizes)
         # With few rows the search also lowers the estimate of the noise, by up to this much.
-        n, variances = self.curvature.n, path.variances[:, CONCAVE]
-        searched = n * path.mean_squares[:, CONCAVE] * np.expm1(2 * np.where(charges < n, charges / n, np.inf))
-        best = _first_least(path.changes[:, CONCAVE] + np.maximum(2 * charges * variances, searched), variances)
+        n, variances = self.curvature.n, path.concave.variances
+        searched = n * path.concave.mean_squares * np.expm1(2 * np.where(charges < n, charges / n, np.inf))
+        best = _first_least(path.concave.changes + np.maximum(2 * charges * variances, searched), variances)
         return best, charges[best]
 
     def _best_lasso(self, path: _Path, deepest: int, outside: Array) -> tuple[int, float]:
         """The place and score of the best Lasso, counting the unwatched columns that would join it."""
-        penalties, sizes = path.penalties[: deepest + 1], path.sizes[: deepest + 1, LASSO]
+        penalties, sizes = path.penalties[: deepest + 1], path.lasso.sizes[: deepest + 1]
         gains = np.maximum(outside[outside > penalties[-1]] ** 2 - penalties[:, None] ** 2, 0.0)
         joining = (gains > 0).sum(axis=1)
         if joining.any():  # a gradient is worth more, the less of its column the others leave unexplained
             some = np.arange(min(self.curvature.columns.size, 2 * _SPARE))
             gains *= statistics.median(np.sum(self.curvature.whitening(some) ** 2, axis=1).tolist())
         charges = sizes + joining + np.sqrt(2.0 * (sizes + joining)) + 1
-        scores = path.changes[: deepest + 1, LASSO] - gains.sum(axis=1)
-        scores += 2 * charges * path.variances[: deepest + 1, LASSO]
+        scores = path.lasso.changes[: deepest + 1] - gains.sum(axis=1)
+        scores += 2 * charges * path.lasso.variances[: deepest + 1]
         if self.curvature.columns.size == self.most:  # they cannot join
             scores[joining > 0.1 * sizes] = np.inf
         best = _first_least(scores)

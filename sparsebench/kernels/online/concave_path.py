@@ -17,6 +17,10 @@ CONCAVITY = 3.0  # coefficients of this many times the penalty are not shrunk at
 _RATIO, _STEPS = 0.6, 40  # of successive penalties, which can thus span the nine digits that a Gram matrix holds
 _REWEIGHTINGS = 3
 _SWEEPS = 20  # iterations for one Lasso; a warm start usually needs two
+# Nearly collinear columns give a plateau first, on which a tenth of them may join and gain nothing. So a model
+# overfits only once its score has risen by the charge for that share of the columns, and for a few more.
+_PLATEAU_SHARE, _PLATEAU_COLUMNS = 0.1, 10
+_NO_GAIN = 0.1  # of the noise's variance, a twentieth of the charge for one column
 
 
 class Quadratic(NamedTuple):
@@ -49,11 +53,11 @@ def _solve(gram: Array, z: Array, null: float, penalty: float, w: Array, factor:
 @helper
 def _unshrink(gram: Array, z: Array, null: float, penalty: float, guide: Array, w: Array, factor: Factor) -> None:
     """Update w by a few Lassos. Each gives back the shrinkage of the one before, and the first that of `guide`."""
-    pulled = np.empty(z.size)
+    shifted = np.empty(z.size)
     for _ in range(_REWEIGHTINGS):
         for j in range(z.size):
-            pulled[j] = z[j] + min(max(guide[j] / CONCAVITY, -penalty), penalty)
-        _solve(gram, pulled, null, penalty, w, factor)
+            shifted[j] = z[j] + min(max(guide[j] / CONCAVITY, -penalty), penalty)
+        _solve(gram, shifted, null, penalty, w, factor)
         guide = w
 
 
@@ -67,6 +71,20 @@ def _change(problem: Quadratic, w: Array, z: Array) -> float:
     return total
 
 
+@helper
+def _largest_size(values: Array) -> float:
+    largest = 0.0
+    for value in values:
+        largest = max(largest, abs(value))
+    return largest
+
+
+@helper
+def _noise_variance(problem: Quadratic, change: float, columns: int) -> float:
+    """By generalised cross-validation, from a fit of so many columns that changes the loss by so much."""
+    return max(problem.loss + change, 0.0) * problem.n / (problem.n - columns) ** 2
+
+
 @kernel
 def concave_path(problem: Quadratic, enough_columns: int, most_columns: int) -> tuple[Array, Array, Array]:
     """Falling penalties; at each, the concave solution and the Lasso's; and the change in loss that each brings.
@@ -76,13 +94,12 @@ def concave_path(problem: Quadratic, enough_columns: int, most_columns: int) -> 
     """
     gram, size = problem.gram, problem.start.size
     penalties, solutions, changes = np.empty(_STEPS), np.zeros((_STEPS, 2, size)), np.empty((_STEPS, 2))
-    z, lasso, concave, penalty = np.empty(size), np.zeros(size), np.zeros(size), 0.0
-    subtract_product(z, problem.gradient, gram, -problem.start)
-    for j in range(size):
-        penalty = max(penalty, abs(z[j]))
+    z, lasso, concave = np.empty(size), np.zeros(size), np.zeros(size)
+    subtract_product(z, problem.gradient, gram, -problem.start)  # the gradient at w = 0
+    penalty = _largest_size(z)  # the least at which the Lasso is still 0
     null = max(problem.loss + _change(problem, lasso, z), dot(z, z))
     lasso_factor, concave_factor = empty_factor(size), empty_factor(size)
-    best, last_change, count = np.inf, np.inf, 0
+    best_score, last_change, count = np.inf, np.inf, 0
     while count < _STEPS:
         _solve(gram, z, null, penalty, lasso, lasso_factor)
         columns, change = _count(lasso), _change(problem, lasso, z)
@@ -94,12 +111,12 @@ def concave_path(problem: Quadratic, enough_columns: int, most_columns: int) -> 
         penalties[count], changes[count, CONCAVE], changes[count, LASSO] = penalty, _change(problem, concave, z), change
         count += 1
 
-        variance = max(problem.loss + change, 0.0) * problem.n / (problem.n - columns) ** 2
-        score = change + 2.0 * columns * variance
-        # Nearly collinear columns give a plateau first, on which a tenth of them may join and gain nothing.
-        overfits = score > best + 2.0 * (10 + 0.1 * size) * variance
-        settled = columns == size and last_change - change < 0.1 * variance
+        variance = _noise_variance(problem, change, columns)
+        score = change + 2.0 * columns * variance  # Mallows's estimate of the error on new rows, less a constant
+        overfits = score > best_score + 2.0 * (_PLATEAU_COLUMNS + _PLATEAU_SHARE * size) * variance
+        settled = columns == size and last_change - change < _NO_GAIN * variance
         if overfits or settled or columns >= enough_columns:
             break
-        best, last_change, penalty = min(best, score), change, penalty * _RATIO
+        best_score, last_change = min(best_score, score), change
+        penalty *= _RATIO
     return penalties[:count], solutions[:count], changes[:count]
