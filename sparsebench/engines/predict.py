@@ -11,6 +11,7 @@ from sparsebench.kernels.passes import combine_rows
 from sparsebench.kernels.predict import dense_product, sparse_product
 
 _FEW = 25  # where under one coefficient in so many is used, picking out their columns beats reading all
+_FEW_IN_A_ROW = 100  # the same where rows lie together, and picking one entry reads a cache line of them
 
 
 def linear_product(X: Matrix, coef: Array) -> Array:
@@ -21,8 +22,8 @@ def linear_product(X: Matrix, coef: Array) -> Array:
     X, coef = as_numbers(X), coef.astype(float, copy=False)
     if sparse.issparse(X):
         return _sparse_product(X, coef)
-    if holds_integers(X) and _uses_few(coef):  # there is no NaN to search the other columns for
-        return _product_of_used(X, coef)
+    if holds_integers(X) and _uses_few(coef, _FEW_IN_A_ROW if is_by_row(X) else _FEW):
+        return _product_of_used(X, coef)  # there is no NaN to search the other columns for
     if not is_mapped(X):
         return _dense_product(X, coef)
     if is_by_row(X):
@@ -30,8 +31,8 @@ def linear_product(X: Matrix, coef: Array) -> Array:
     return sum((_dense_product(slab.T, coef[part]) for part, slab in slabs(X.T)), np.zeros(len(X)))
 
 
-def _uses_few(coef: Array) -> bool:
-    return bool(_FEW * np.count_nonzero(coef) < coef.size)
+def _uses_few(coef: Array, one_in: int = _FEW) -> bool:
+    return bool(one_in * np.count_nonzero(coef) < coef.size)
 
 
 def _product_of_used(X: Array, coef: Array) -> Array:
@@ -40,7 +41,7 @@ def _product_of_used(X: Array, coef: Array) -> Array:
     n_chunks = 1 + len(X) * used.size // CHUNK
     if is_by_row(X):
         for start, stop in ranges(len(X), n_chunks):
-            out[start:stop] = X[start:stop, used] @ coef[used]
+            out[start:stop] = X[np.arange(start, stop)[:, None], used] @ coef[used]
     else:
         for columns in np.array_split(used, max(min(n_chunks, used.size), 1)):
             out += X[:, columns] @ coef[columns]

@@ -137,7 +137,7 @@ class Curvature:
         squares, each squared."""
         scale, ones = np.where(self.pivot.rare, self.scale, 0.0), np.ones(self.scale.size)
         parts = np.array_split(rows, 1 if sparse.issparse(self.X) else 1 + rows.size * scale.size // CHUNK)
-        return np.concatenate([(self.X[part] * scale) ** 4 @ ones for part in parts])
+        return np.hstack([(self.X[part] * scale) ** 4 @ ones for part in parts])
 
     def moves(self, steps: Array) -> Array:
         """How far each row of `steps`, on the scaled watched columns, moves the centred predictions."""
