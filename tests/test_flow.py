@@ -8,11 +8,22 @@ from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.model_selection import GroupKFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
 
 from sparsebench import HadamardGD, HadamardGDCV, LassoCV, lasso_path, load_diabetes_quadratic, make_problem
-from sparsebench.engines.descent.flow import Depth, trace_flow
+from sparsebench.engines.descent.flow import Depth, Flow
 
 
-def flow(X, y, times, support):
-    return trace_flow(X.T @ X / len(X), y @ X / len(X), np.ones(X.shape[1]), 1e-12, times, Depth(support, support))[0]
+def flow(X, y, times, support, pauses=()):
+    followed = Flow(X.T @ X / len(X), y @ X / len(X), np.ones(X.shape[1]), 1e-12, times, Depth(support, support))
+    for n_times in (*pauses, times.size):
+        followed.advance(n_times)
+    return followed.trace().candidates
+
+
+@pytest.mark.parametrize("support", [70, 200])
+def test_pauses_do_not_change_it(support):
+    problem, times = make_problem(150, 120, 60, design="toeplitz", correlation=0.9), np.geomspace(0.05, 1e3, 50)
+    paused = flow(problem.X, problem.y, times, support, pauses=range(3, 60, 3))
+    for family, expected in zip(paused, flow(problem.X, problem.y, times, support), strict=True):
+        assert_array_equal(family, expected)
 
 
 def test_it_is_the_limit_of_hadamard_descent():
@@ -103,6 +114,17 @@ def test_many_effects_are_as_good_as_the_lasso(shape, options):
     problem = make_problem(*shape, **options)
     ours, lasso = (problem.excess_risk(m.fit(problem.X, problem.y).coef_) for m in (HadamardGDCV(), LassoCV()))
     assert ours < 1.25 * lasso
+
+
+@pytest.mark.parametrize(("noise", "refitted"), [(0.1, True), (8, False)])
+def test_large_supports_are_refitted_if_clear_and_otherwise_left_to_the_lasso(noise, refitted, monkeypatch):
+    problem = make_problem(500, 600, 60, noise=noise)
+    thorough = HadamardGDCV().fit(problem.X, problem.y)
+    monkeypatch.setattr("sparsebench.engines.descent.flow_cv._LARGE_SUPPORT", 40)
+    model = HadamardGDCV().fit(problem.X, problem.y)
+    assert model.refitted_ == refitted
+    assert (model.support_.size > model.coef_path_[[-1]].nnz) != refitted
+    assert problem.excess_risk(model.coef_) < 1.1 * problem.excess_risk(thorough.coef_)
 
 
 def test_large_saddles_are_least_squares_and_their_average_is_near_the_lasso():

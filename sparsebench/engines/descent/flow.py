@@ -8,7 +8,7 @@ from scipy.linalg import blas, lapack
 from sparsebench.common import Array
 from sparsebench.engines.descent.flow_folds import square_of
 from sparsebench.kernels.cholesky import empty_factor
-from sparsebench.kernels.descent.flow import eliminate_backwards, follow_flow
+from sparsebench.kernels.descent.flow import FlowState, eliminate_backwards, follow_flow
 
 RESOLUTION = 1e-14  # errors below this share of y's variance are rounding
 _STAGE = 128  # removals between updates of the inverse, which BLAS does many times faster than a loop
@@ -20,6 +20,15 @@ class Candidates(NamedTuple):
     iterates: Array  # a row for each time; each is least squares on its support
     averages: Array  # the mean of the iterates up to each time; shrunk much as the Lasso is
     refits: Array  # a row for each support size
+
+    def rows(self, numbers: Array) -> Array:
+        """`np.vstack(self)[numbers]`, without a copy of all the rest."""
+        n_times = len(self.iterates)
+        out = np.empty((numbers.size, self.iterates.shape[1]))
+        for first, family in zip((0, n_times, 2 * n_times), self, strict=True):
+            within = (first <= numbers) & (numbers < first + len(family))
+            out[within] = family[numbers[within] - first]
+        return out
 
 
 class Depth(NamedTuple):
@@ -36,18 +45,45 @@ class Trace(NamedTuple):
     n_jumps: int
 
 
-def trace_flow(gram: Array, z: Array, spread: Array, negligible: float, times: Array, depth: Depth) -> Trace:
-    """Follow the flow on columns that are standardised by their `spread`. A `negligible` correlation is zero."""
-    w, factor, path = np.zeros(z.size), empty_factor(min(depth.support, z.size + 1)), np.empty((2, times.size, z.size))
-    reached, jumps = follow_flow(gram, z, spread, negligible, times, factor, w, path[0], path[1])
-    iterates, averages, size = path[0, :reached], path[1, :reached], factor.size[0]
-    members, root = factor.members[:size], factor.R[:size, :size]
-    if size > depth.refit:
-        small = iterates[np.count_nonzero(iterates, axis=1) <= depth.refit]
-        w = small[-1] if len(small) else np.zeros(z.size)
-        members = np.flatnonzero(w)
-        root = lapack.dpotrf(square_of(gram, members))[0] if members.size else root[:0, :0]
-    return Trace(Candidates(iterates, averages, _refits(w, members, root, negligible)), jumps)
+class Flow:
+    """The flow on columns that are standardised by their `spread`. A `negligible` correlation is zero."""
+
+    def __init__(self, gram: Array, z: Array, spread: Array, negligible: float, times: Array, depth: Depth) -> None:
+        self._gram, self._z, self._spread, self._negligible = gram, z, spread, negligible
+        self._times, self._depth = times, depth
+        w, position, integral, refused = np.zeros((4, z.size))
+        self._state = FlowState(w, z.copy(), position, integral, refused, now=np.zeros(1))
+        self._factor = empty_factor(min(depth.support, z.size + 1))
+        self._iterates, self._averages = np.empty((2, times.size, z.size))
+        self._reached, self._jumps, self.is_full = 0, 0, False
+
+    @property
+    def averages(self) -> Array:
+        """Those at the times reached so far."""
+        return self._averages[: self._reached]
+
+    def advance(self, n_times: int) -> None:
+        """Go on until it has passed so many of the times, or its support is full."""
+        ahead = slice(self._reached, n_times)
+        times = self._times[ahead]
+        if self.is_full or not times.size:
+            return
+        problem = self._gram, self._z, self._spread, self._negligible
+        passed, self._jumps = follow_flow(
+            *problem, times, self._factor, self._state, self._iterates[ahead], self._averages[ahead], self._jumps
+        )
+        self._reached, self.is_full = self._reached + passed, passed < times.size
+
+    def trace(self) -> Trace:
+        """The candidates so far."""
+        w, iterates, size = self._state.w, self._iterates[: self._reached], self._factor.size[0]
+        members, root = self._factor.members[:size], self._factor.R[:size, :size]
+        if size > self._depth.refit:
+            small = iterates[np.count_nonzero(iterates, axis=1) <= self._depth.refit]
+            w = small[-1] if len(small) else np.zeros(w.size)
+            members = np.flatnonzero(w)
+            root = lapack.dpotrf(square_of(self._gram, members))[0] if members.size else root[:0, :0]
+        return Trace(Candidates(iterates, self.averages, _refits(w, members, root, self._negligible)), self._jumps)
 
 
 def _refits(w: Array, members: Array, root: Array, negligible: float) -> Array:

@@ -10,10 +10,10 @@ from sparsebench.engines.descent.selection import SIGNIFICANT, Choice, evidence
 from sparsebench.engines.design import Design
 
 
-def turn_of(errors: Array, design: Design) -> int | None:
-    """The time from which the held-out error stays significantly over its least, if there is one."""
-    last_level = np.flatnonzero(evidence(errors, errors.min(), design) <= SIGNIFICANT)[-1]
-    return int(last_level) + 1 if last_level + 1 < errors.size else None
+def shrinkage_wins(mse: Candidates, design: Design) -> bool:
+    """Whether the best average has a significantly lower held-out error than the best least-squares fit."""
+    iterates, averages, refits = (family.mean(axis=1).min() for family in mse)
+    return bool(evidence(min(iterates, refits), averages, design) > SIGNIFICANT)
 
 
 def folds_agree(flows: FoldFlows, choice: Choice) -> bool:
@@ -45,11 +45,12 @@ def leaves_only_noise(flows: FoldFlows, w: Array) -> bool:
     if flows.has_every_column():
         return True
     design, fold, used = flows.design, flows.all_rows, np.flatnonzero(w)
-    residual = design.target - flows.shared.fitted(np.bincount(fold.own, w, flows.shared.size))
+    residual = design.target - flows.shared.fitted(fold.on_shared_columns(w))
     # Only the part of a column that the support does not explain can correlate. If the columns are nearly
     # collinear, that part is small, and so is the correlation of a useful one.
     overlap = fold.gram[used][:, w == 0]
     explained = np.sum(overlap * np.linalg.solve(square_of(fold.gram, used), overlap), axis=0)
-    variance = np.max(1 - explained, initial=0) * (residual @ residual) / max(design.n_samples - 1 - used.size, 1)
+    unexplained = np.max(fold.gram.diagonal()[w == 0] - explained, initial=0)
+    variance = unexplained * (residual @ residual) / max(design.n_samples - 1 - fold.covariate_rank - used.size, 1)
     by_chance = (2 * np.log(np.count_nonzero(design.scale)) + SIGNIFICANT) * variance
     return bool(np.abs(design.correlate(residual[None])).max() ** 2 <= by_chance + flows.negligible**2)

@@ -34,13 +34,19 @@ def evidence(error: Any, other: Any, design: Design) -> Any:
     return design.n_samples * np.log((error + floor) / (other + floor))
 
 
-def description_length(loss: Array, size: Array, design: Design) -> Array:
+def turn_of(errors: Array, design: Design) -> int | None:
+    """The time from which the held-out error stays significantly over its least, if there is one."""
+    last_level = np.flatnonzero(evidence(errors, errors.min(), design) <= SIGNIFICANT)[-1]
+    return int(last_level) + 1 if last_level + 1 < errors.size else None
+
+
+def description_length(loss: Array, size: Array, design: Design, n_covariates: int = 0) -> Array:
     """The evidence from all rows against least-squares fits with this training loss and this many columns.
 
     It is the marginal likelihood under Zellner's prior with its scale estimated (gMDL; Hansen and Yu, 2001), plus
-    the cost of naming the columns. The intercept alone has 0.
+    the cost of naming the columns. The intercept and the covariates alone have 0; `size` does not count them.
     """
-    n, d = design.n_samples, int(np.count_nonzero(design.scale))
+    n, d = max(design.n_samples - n_covariates, 1), int(np.count_nonzero(design.scale)) - n_covariates
     unexplained = np.clip(loss / design.null, RESOLUTION, 1)
     f_ratio = np.maximum((1 / unexplained - 1) * np.maximum(n - 1 - size, 1) / np.maximum(size, 1), 1)
     likelihood = size * np.log(f_ratio) + (n - 1) * np.log(unexplained + (1 - unexplained) / f_ratio)
@@ -53,13 +59,14 @@ def choose(folds: list[Fold], traces: list[Candidates], mse: Candidates, indepen
     Evidence from all rows takes them to be `independent`. If they may not be, it must not overrule the folds, so the
     averages are then judged by their held-out errors alone.
     """
-    design, models = folds[0].shared.design, [np.vstack(trace) for trace in traces]
+    design = folds[0].shared.design
     error, empty = np.vstack(mse).mean(axis=1), 2 * len(mse.iterates)
 
     def as_it_is(candidate: int) -> Choice:
-        return Choice(models[-1][candidate], error.min(), [rows[candidate] for rows in models])
+        fits = [trace.rows(np.array([candidate]))[0] for trace in traces]
+        return Choice(fits[-1], error.min(), fits)
 
-    if not models[-1].any():
+    if not any(family.any() for family in traces[-1]):
         return as_it_is(empty)
     least_squares = np.repeat([True, False, True], [len(family) for family in mse])
     prior_cost = _prior_cost(folds[-1], traces[-1])
@@ -71,12 +78,12 @@ def choose(folds: list[Fold], traces: list[Candidates], mse: Candidates, indepen
 
     score[_repeats(traces)] = np.inf
     shortlist = largest(1 / (1 + score - score.min()), _SHORTLIST)
-    pairs = zip(folds[:-1], models, strict=False)
-    products = np.mean([fold.residual_products(rows[shortlist]) for fold, rows in pairs], axis=0)
+    pairs = zip(folds[:-1], traces, strict=False)
+    products = np.mean([fold.residual_products(trace.rows(shortlist)) for fold, trace in pairs], axis=0)
     variance = error[shortlist].min() + RESOLUTION * design.null
     weights = aggregate(products * design.n_samples / variance, prior_cost[shortlist])
 
-    members, fit_weights = models[-1][shortlist], weights * least_squares[shortlist]
+    members, fit_weights = traces[-1].rows(shortlist), weights * least_squares[shortlist]
     heaviest = int(largest(fit_weights, 1, above=-1)[0])
     same_support = np.all((members != 0) == (members[heaviest] != 0), axis=1)
     if fit_weights[same_support].sum() > 0.5:
@@ -91,13 +98,14 @@ def _prior_cost(everything: Fold, trace: Candidates) -> Array:
     The folds alone would miss a strong column that is rare, since its rows are either in training or held out.
     An average is shrunk, so it does not pay for naming its columns: it is judged by generalised cross-validation.
     """
-    design, z = everything.shared.design, everything.z
+    design, z, n_covariates = everything.shared.design, everything.z, everything.covariate_rank
     iterates, refits = (
-        description_length(design.null - fits @ z, np.count_nonzero(fits, axis=1), design)
+        description_length(design.null - fits @ z, np.count_nonzero(fits, axis=1), design, n_covariates)
         for fits in (trace.iterates, trace.refits)
     )
     loss = design.null - np.einsum("ij,ij->i", trace.averages, 2 * z - trace.averages @ everything.gram)
-    spare = np.maximum(design.n_samples - np.count_nonzero(trace.iterates, axis=1), 1) / design.n_samples
+    n_free = max(design.n_samples - n_covariates, 1)
+    spare = np.maximum(n_free - np.count_nonzero(trace.iterates, axis=1), 1) / n_free
     averages = evidence(np.maximum(loss, 0.0) / spare**2, design.null, design)
     return np.maximum(np.concatenate([iterates, averages, refits]) - min(iterates.min(), refits.min()), 0.0)
 

@@ -6,21 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from sparsebench.common import Matrix, Split
+from sparsebench.common import Array, Matrix
+from sparsebench.engines.covariates import fit_covariates
 from sparsebench.engines.descent.flow_cv import FlowResult, cross_validate_flow
-from sparsebench.engines.descent.selection import SIGNIFICANT, evidence
+from sparsebench.engines.descent.flow_lasso import carry_on
 from sparsebench.engines.design import Design
+from sparsebench.engines.progress import reporting
 from sparsebench.engines.threads import own_threads
 from sparsebench.estimators.base import LinearRegressor
 from sparsebench.estimators.inputs import Data, leaves_folds_to_us
-from sparsebench.estimators.penalised.lasso_cv import LassoCV
 from sparsebench.estimators.routing import RoutesToSplitter
-
-_DECADE = np.geomspace(1, 0.1, 13)
-
-
-class _StandardisedLassoCV(LassoCV):
-    _STANDARDIZE = True
+from sparsebench.estimators.unpenalized import check_rows_are_left, unpenalized_columns
 
 
 class HadamardGDCV(LinearRegressor, RoutesToSplitter):
@@ -32,7 +28,8 @@ class HadamardGDCV(LinearRegressor, RoutesToSplitter):
     supports. The candidates on all rows are blended by their held-out errors, and by how well they
     describe all rows. If one support has most of the weight, least squares on it
     is returned. If nothing is significantly better than the intercept, all coefficients are zero. Coefficients off
-    `support_` are exactly zero. A signal with thousands of effects outgrows the path, and the Lasso carries on from it.
+    `support_` are exactly zero. The Lasso carries on from the path where hundreds of effects need shrinking, or
+    thousands outgrow it.
 
     The model does not depend on the order of the rows or on a common factor in the weights.
 
@@ -42,6 +39,13 @@ class HadamardGDCV(LinearRegressor, RoutesToSplitter):
         A number of folds, five by default, which are dealt in the order of y. Copies of a row, and the rows of a
         group, stay in one fold.
     fit_intercept : bool
+    unpenalized : indices, names or a boolean mask, optional
+        Columns that are always fitted, such as age and sex: by least squares, on each fold's training rows. Adding a
+        combination of them to y changes their coefficients alone, since the folds are dealt in the order of y's
+        residual from them. Collinear ones share their effect; beside an intercept, a constant one gets 0.
+        Names need a DataFrame.
+    verbose : bool
+        Whether to report progress on standard error.
 
     Attributes
     ----------
@@ -58,7 +62,7 @@ class HadamardGDCV(LinearRegressor, RoutesToSplitter):
     mse_path_, average_mse_path_ : arrays of shape (n_times, n_folds)
         The held-out error of the iterates, and of their running averages.
     refit_mse_path_ : array of shape (n_sizes, n_folds)
-        The held-out error of the refit on 0, 1, 2, ... columns.
+        The held-out error of the refit on 0, 1, 2, ... columns, beside the unpenalized ones.
     n_iter_ : int
         The jumps of the path on all rows.
 
@@ -76,9 +80,13 @@ class HadamardGDCV(LinearRegressor, RoutesToSplitter):
     True
     """
 
-    def __init__(self, *, cv: Any = None, fit_intercept: bool = True) -> None:
+    def __init__(
+        self, *, cv: Any = None, fit_intercept: bool = True, unpenalized: Any = None, verbose: bool | int = False
+    ) -> None:
         self.cv = cv
         self.fit_intercept = fit_intercept
+        self.unpenalized = unpenalized
+        self.verbose = verbose
 
     def fit(
         self,
@@ -93,35 +101,45 @@ class HadamardGDCV(LinearRegressor, RoutesToSplitter):
         With scikit-learn's metadata routing enabled, so do `sample_weight` and `params`, if `cv` requests them.
         """
         data = self._check(X, y, sample_weight)
-        design = data.design(self.fit_intercept, standardize=True)
-        splits = data.splits(self._routed_cv(data, sample_weight, groups, **params), groups, design)
-        with own_threads():
-            result = cross_validate_flow(design, splits, independent=groups is None and leaves_folds_to_us(self.cv))
-        self._set_model(design, result.choice.w, result.columns)
-        self.refitted_ = result.choice.fits is not None
-        if result.truncated:
-            self._carry_on(data, design, splits, result)
-        self.support_ = np.flatnonzero(self.coef_)
-        self.times_, self.n_iter_ = result.times, result.n_jumps
-        self.mse_path_, self.average_mse_path_, self.refit_mse_path_ = result.mse
-        rows, places = np.nonzero(result.path)
-        columns = result.columns[places]
-        values, shape = result.path[rows, places] * design.scale[columns], (len(result.path), design.n_features)
-        self.coef_path_ = sparse.csr_array((values, (rows, columns)), shape=shape)
+        cv = self._routed_cv(data, sample_weight, groups, **params)
+        with reporting(type(self).__name__, self.verbose):
+            self._fit(data, cv, groups)
         return self
 
-    def _carry_on(self, data: Data, design: Design, splits: list[Split], result: FlowResult) -> None:
-        """Past the flow's last time, the Lasso stands in for its averages: it needs no Gram matrix.
+    def _fit(self, data: Data, cv: Any, groups: ArrayLike | None) -> None:
+        whole = design = data.design(self.fit_intercept, standardize=True)
+        covariates = unpenalized_columns(self)
+        covariates = covariates[whole.scale[covariates] > 0]
+        baseline = fit_covariates(whole, data.X, covariates)
+        if covariates.size:  # from here on, y is what they leave of it
+            check_rows_are_left(baseline.rank, self.fit_intercept, whole.n_samples, "distinct rows")
+            data = data._replace(y=baseline.residual)
+            design = whole.reweighted(data.y, data.weight)
+        splits = data.splits(cv, groups, design)
+        if 0 < covariates.size < np.count_nonzero(whole.scale):
+            n_train = max(int(np.count_nonzero(data.weight[train])) for train, _ in splits)
+            check_rows_are_left(baseline.rank, self.fit_intercept, n_train, "training rows of a fold")
 
-        The penalty falls tenfold at a time, for as long as the last is the best and the error falls significantly.
-        """
-        lasso = _StandardisedLassoCV(fit_intercept=self.fit_intercept, cv=splits, max_iter=10_000)
-        best, before, alpha = result.choice.error, np.inf, 1 / result.times[-1]
-        while True:
-            lasso.set_params(alphas=alpha * _DECADE).fit(data.X, data.y, data.weight)
-            error = lasso.mse_path_.reshape(_DECADE.size, -1).mean(axis=1).min()
-            if error < best:
-                self.coef_, self.intercept_, self.refitted_, best = lasso.coef_, lasso.intercept_, False, error
-            if lasso.alpha_ > lasso.alphas_[-1] or evidence(before, error, design) < SIGNIFICANT:
-                return
-            before, alpha = error, lasso.alpha_
+        independent = groups is None and leaves_folds_to_us(self.cv)
+        with own_threads():
+            flow = cross_validate_flow(design, splits, independent, covariates)
+        w, self.refitted_ = np.zeros(design.n_features), flow.choice.fits is not None
+        w[flow.columns] = flow.choice.w
+        if flow.tail is not None:
+            sides = [data.sides(split, self.fit_intercept, standardize=True) for split in splits]
+            if (lasso := carry_on(design, sides, covariates, flow.tail)) is not None:
+                w, self.refitted_ = lasso, False
+        w[covariates] += baseline.w
+        self._set_model(whole, w)
+        self.support_ = np.flatnonzero(self.coef_)
+        self._keep_path(flow, whole, baseline.w)
+
+    def _keep_path(self, flow: FlowResult, design: Design, baseline: Array) -> None:
+        """`baseline` is the covariates' fit to y, which the flow's last columns only correct."""
+        self.times_, self.n_iter_ = flow.times, flow.n_jumps
+        self.mse_path_, self.average_mse_path_, self.refit_mse_path_ = flow.mse
+        path = flow.path + np.pad(baseline, (flow.columns.size - baseline.size, 0))
+        rows, places = np.nonzero(path)
+        columns = flow.columns[places]
+        values, shape = path[rows, places] * design.scale[columns], (len(path), design.n_features)
+        self.coef_path_ = sparse.csr_array((values, (rows, columns)), shape=shape)

@@ -5,16 +5,29 @@ the other factors drift linearly. When one reaches its end, w jumps to the next 
 2023). The time of the next jump is known in closed form, so a whole plateau costs one step.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sparsebench.common import Array
 from sparsebench.kernels.cholesky import TIE, Factor, append, settle
 from sparsebench.kernels.jit import kernel
-from sparsebench.kernels.vectors import add, assign, subtract_product
+from sparsebench.kernels.vectors import add, subtract_product
 
 # Up to _EXACT columns, every jump is taken. Beyond, one more column in a large fit changes little, and a solve
 # waits for one more joiner for each _PER_JOINER further columns.
 _EXACT, _PER_JOINER = 48, 16
+
+
+class FlowState(NamedTuple):
+    """Where a flow is. It starts with a drift of z, and all else zero."""
+
+    w: Array  # the saddle
+    drift: Array  # each column's correlation with the residual
+    position: Array  # the drift, integrated over time; a column joins when this reaches its spread
+    integral: Array  # of w over time
+    refused: Array  # 1 for a column that depends on the members
+    now: Array  # one number: the time of the last jump
 
 
 @kernel
@@ -25,20 +38,20 @@ def follow_flow(
     negligible: float,
     times: Array,
     factor: Factor,
-    w: Array,
+    state: FlowState,
     iterates: Array,
     averages: Array,
+    jumps: int,
 ) -> tuple[int, int]:
-    """Follow the flow from w = 0 until it has passed the last of `times` or would overfill `factor`.
+    """Follow the flow on, after so many `jumps`, until it has passed the last of `times` or would overfill `factor`.
 
     Time is scaled so that a lone column with correlation c joins at `spread / |c|`. Fills `iterates` and their
-    running `averages` at the times reached. Returns the number of those, and of jumps. w and `factor` end at the last
-    saddle.
+    running `averages` at the times reached. Returns the number of those, and of all jumps. `state` and `factor` end at
+    the last saddle.
     """
     p, capacity = z.size, factor.members.size - 1
-    drift, position, integral, refused = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
-    assign(drift, z)
-    now, reached, jumps, waiting, last = 0.0, 0, 0, 0, -1
+    w, drift, position, integral, refused = state.w, state.drift, state.position, state.integral, state.refused
+    now, reached, waiting, last = state.now[0], 0, 0, -1
     while True:
         wait, to_beat, joiner = np.inf, np.inf, -1
         for j in range(p):
@@ -63,6 +76,7 @@ def follow_flow(
                 averages[reached, j] = (integral[j] + (time - now) * w[j]) / time
             reached += 1
         if reached == times.size or full:
+            state.now[0] = now
             return reached, jumps
         now, jumps, last = now + wait, jumps + 1, joiner
         add(integral, wait, w)
@@ -104,3 +118,12 @@ def eliminate_backwards(
             row[i] *= scale * kept[i]
             coef[i] -= row[i] * value * scale
             variance[i] = max(variance[i] - row[i] * row[i], 1e-14 * variance[i])  # positive, in spite of rounding
+
+
+@kernel
+def training_gram(whole: Array, index: Array, held_out: Array, factor: float, means: Array, out: Array) -> None:
+    """`out = factor * (whole[np.ix_(index, index)] - held_out) - outer(means, means)`, over the shape of `out`."""
+    for i in range(index.size):
+        row = whole[index[i]]
+        for j in range(index.size):
+            out[i, j] = factor * (row[np.uint64(index[j])] - held_out[i, j]) - means[i] * means[j]
