@@ -69,11 +69,6 @@ class WorkingSet:
         """The numbers that a sweep over the set reads."""
         return self._gathered.entries
 
-    @property
-    def multiplied(self) -> int:
-        """The number of columns whose Gram matrix is already known."""
-        return len(self._products)
-
     def add(self, columns: Array) -> None:
         """Append columns that are not yet in the set."""
         self.columns = np.append(self.columns, columns)
@@ -81,7 +76,7 @@ class WorkingSet:
 
     def products(self) -> Array:
         """`block @ block.T`. Only the rows of new columns are computed."""
-        old, new = self.multiplied, self.size
+        old, new = len(self._products), self.size
         if old < new:
             grown = np.empty((new, new))
             grown[:old, :old] = self._products
@@ -93,6 +88,13 @@ class WorkingSet:
     def gram(self) -> Array:
         """The Gram matrix of the centred columns."""
         return centred_gram(self._gathered, self.products(), self.design.root)
+
+    def gram_rows(self, first: int, out: Array) -> None:
+        """`out = gram()[first:]`, without the other rows."""
+        self._gathered.products_from(first, out)
+        if self.shift.any():
+            rest = self.times(self.design.root) - self.shift / 2
+            out -= np.column_stack([self.shift, rest])[first:] @ np.array([rest, self.shift])
 
     def times(self, vectors: Array) -> Array:
         """`vectors @ block.T`, for one vector or a row of them each."""
@@ -113,3 +115,22 @@ class WorkingSet:
     def view(self, w: Array) -> Any:
         """The design's problem on these columns at w, for coordinate descent: see `kernels/coordinates.py`."""
         return self._gathered.view(self.design.target, w)
+
+
+class GrowingGram:
+    """A working set's Gram matrix, with room to grow in place. So each of its `rows` may be longer than the set."""
+
+    def __init__(self, working_set: WorkingSet) -> None:
+        self._set, self._room, self.size = working_set, np.empty((0, 0)), 0
+
+    def rows(self) -> Array:
+        """C-ordered, and up to date with the set."""
+        old, new = self.size, self._set.size
+        if new > len(self._room):
+            capacity = min(3 * new // 2 if old else new, self._set.design.n_features)
+            known, self._room = self._room[:old, :old], np.empty((capacity, capacity))
+            self._room[:old, :old] = known
+        if new > old:
+            self._set.gram_rows(old, self._room[old:new, :new])
+            self._room[:old, old:new], self.size = self._room[old:new, :old].T, new
+        return self._room[:new]

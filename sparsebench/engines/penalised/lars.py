@@ -14,6 +14,7 @@ import numpy as np
 from sparsebench.common import Array
 from sparsebench.engines.design import Design
 from sparsebench.engines.growth import grow_and_check
+from sparsebench.engines.penalised.penalty import Penalty
 from sparsebench.engines.working_set import WorkingSet, largest
 from sparsebench.kernels.cholesky import empty_factor
 from sparsebench.kernels.penalised.lars import follow_knots
@@ -81,12 +82,8 @@ class _Path:
         self, z: Array, least_alpha: float, alpha_min: float, max_knots: int, lasso: bool, positive: bool
     ) -> None:
         self.n_features, self.alpha_min, self.end = z.size, alpha_min, max(alpha_min, least_alpha)
-        self.max_knots, self.lasso, self.positive = max_knots, lasso, positive
-        self.knots = [Knot(max(float(self.entry_levels(z).max()), alpha_min), _NO_COLUMNS, np.empty(0))]
-
-    def entry_levels(self, correlations: Array) -> Array:
-        """The alpha below which each column would enter."""
-        return correlations if self.positive else np.abs(correlations)
+        self.max_knots, self.lasso, self.penalty = max_knots, lasso, Penalty(positive=positive)
+        self.knots = [Knot(max(float(self.penalty.entry_levels(z).max()), alpha_min), _NO_COLUMNS, np.empty(0))]
 
     def is_complete(self) -> bool:
         return self.knots[-1].alpha <= self.end or len(self.knots) > self.max_knots
@@ -100,7 +97,7 @@ class _Path:
         alphas[0], coefs[0] = last.alpha, start[columns]
         factor = empty_factor(min(highest_rank, last.columns.size + _SPARE_COLUMNS * room))
         w, span = start[columns], (last.alpha, self.end)
-        n_new = follow_knots(gram, z, w, span, self.lasso, self.positive, factor, alphas[1:], coefs[1:])
+        n_new = follow_knots(gram, z, w, span, self.lasso, self.penalty.positive, factor, alphas[1:], coefs[1:])
         return _Stage(columns, alphas[: n_new + 1], coefs[: n_new + 1])
 
     def extend(self, stage: _Stage, count: int) -> None:
@@ -127,7 +124,7 @@ class _LarsSearch:
         """The active columns, those nearest to entering, and the violators."""
         active = self.path.knots[-1].columns
         count = active.size + _SPARE_COLUMNS * _KNOTS + self.design.n_features // 200
-        nearest = largest(self.path.entry_levels(self.correlations), count)
+        nearest = largest(self.path.penalty.entry_levels(self.correlations), count)
         return np.unique(np.concatenate([active, nearest, self.violators]))
 
     def grow(self, wanted: Array) -> None:
@@ -179,7 +176,7 @@ class _LarsSearch:
     def _suspects(self, alphas: Array, residuals: Array, exact: Array, correlations: Array) -> Array:
         """The columns outside the set that may be over the penalty at some knot, given their `correlations` at the
         `exact` ones."""
-        shares = self.path.entry_levels(correlations) / alphas[exact, None]
+        shares = self.path.penalty.entry_levels(correlations) / alphas[exact, None]
         suspect, lengths = np.zeros(self.design.n_features, bool), np.sqrt(self.design.norms)
         for k, (first, last) in enumerate(pairwise(exact)):
             between = slice(first, last + 1)
@@ -196,5 +193,5 @@ class _LarsSearch:
         for start in range(0, columns.size, _SUSPECTS_AT_ONCE):
             part, some = slice(start, start + _SUSPECTS_AT_ONCE), WorkingSet(self.design)
             some.add(columns[part])
-            over[:, part] = self.path.entry_levels(some.correlate(residuals)) > alphas[:, None] * (1 + 1e-9)
+            over[:, part] = self.path.penalty.entry_levels(some.correlate(residuals)) > alphas[:, None] * (1 + 1e-9)
         return over

@@ -16,6 +16,8 @@ from sparsebench.kernels.penalised.objective import duality_gap, penalty_value
 
 # These set the cost of the search, and not its result.
 _BATCH = 12  # alphas solved between passes; twice as many while few columns enter
+_SOLVE_COST = 8  # Newton's steps for one alpha cost a pass over this many times the support's size squared
+_CLEARLY = 1.001  # a forecast must pass the threshold by this factor, since the twin of an active column is right at it
 _NEARLY = 0.95  # of the way to entering, from which a column is taken along with those that must
 
 
@@ -54,6 +56,25 @@ class Batch(NamedTuple):
     n_entered: int  # columns that are active at its end, and were not at its start
 
 
+class Trend:
+    """The correlations of all columns at the last two alphas that were checked. They are piecewise linear in alpha."""
+
+    def __init__(self) -> None:
+        self._correlations: dict[float, Array] = {}
+
+    def note(self, alpha: float, correlations: Array) -> None:
+        """A later solution at the same alpha replaces the earlier."""
+        self._correlations[alpha] = correlations
+        if len(self._correlations) > 2:
+            del self._correlations[max(self._correlations)]
+
+    def forecast(self, alpha: float) -> Array:
+        """The correlations at a smaller alpha, if no column were to enter or leave."""
+        high, low = max(self._correlations), min(self._correlations)
+        earlier, latest = self._correlations[high], self._correlations[low]
+        return latest + (latest - earlier) * (low - alpha) / (high - low) if high > low else latest
+
+
 class PathSearch:
     """The `Search` for the solutions at decreasing alphas."""
 
@@ -69,6 +90,8 @@ class PathSearch:
         # Columns that cost less to add than another pass. Hoff's method needs the set's Gram matrix, however large.
         share = 0 if subproblem.by_ridges else self._design.n_features // (20 if self._design.is_sparse else 100)
         self._least_growth = max(64, share)
+        self._trend = Trend()
+        self._least_alpha = 1e-100 * np.sqrt(self._design.null) + 1e-200  # to divide by, where alpha is 0
         self._rough_gap = 0.0  # while columns are still waiting to join, an accurate solution would be wasted
 
     def first_columns(self, start: Array) -> Array:
@@ -119,6 +142,8 @@ class PathSearch:
             return None
         self._start = self._solutions[min(self._n_done, batch.indices[-1])]
         n_waiting = int(np.count_nonzero(nearness > _NEARLY)) if self._n_done < batch.indices.stop else 0
+        if self._alphas.size > 1 and self._subproblem.takes_newton_steps:
+            return self._expected_to_enter(batch, nearness)
         count = self._growth_on_path(batch, n_waiting) if self._alphas.size > 1 else self._growth_alone(n_waiting)
         return largest(nearness, count)
 
@@ -149,8 +174,9 @@ class PathSearch:
             if not self._stands(i, violators, np.append(inside, correlations[k, violators]), residuals[k]):
                 break
             self._n_done = i + 1
-        floor = 1e-100 * np.sqrt(design.null) + 1e-200
-        return (levels[k:] / np.maximum(self._alphas[checked[k:]], floor)[:, None]).max(axis=0)
+        for j, i in enumerate(checked[: k + 1]):
+            self._trend.note(self._alphas[i], correlations[j])
+        return (levels[k:] / np.maximum(self._alphas[checked[k:]], self._least_alpha)[:, None]).max(axis=0)
 
     def _stands(self, i: int, violators: Array, correlations: Array, residual: Array) -> bool:
         """Note solution i's gap over the set and the `violators`, and say whether there is no more to do for it."""
@@ -164,6 +190,18 @@ class PathSearch:
         if not (self._has_grown or self._rough_gap or violators.size):  # only rounding is left
             path.goals[i] = max(path.goals[i], path.gaps[i])
         return bool(path.gaps[i] <= path.goals[i])
+
+    def _expected_to_enter(self, batch: Batch, nearness: Array) -> Array:
+        """With a large support, a column's products with the set and a solution that is thrown away each cost more
+        than passes do. So batches are short, and only the columns that are forecast to enter in the next one join."""
+        solves_per_pass = self._design.entries / (_SOLVE_COST * np.count_nonzero(self._start) ** 2 + 1)
+        self._batch_length = int(np.clip(round(solves_per_pass), 1, _BATCH)) * self._check_every
+        end = max(self._alphas[self._n_done : self._n_done + self._batch_length][-1], self._least_alpha)
+        score = np.maximum(self._penalty.entry_levels(self._trend.forecast(end)) / end, nearness)
+        score[self._set.columns] = 0.0
+        wanted = largest(score, max(self._least_growth, self._set.size), above=_CLEARLY)
+        is_stuck = self._n_done == batch.indices.start and not wanted.size
+        return np.flatnonzero(nearness > 1) if is_stuck else wanted
 
     def _growth_on_path(self, batch: Batch, n_waiting: int) -> int:
         """Those that are waiting, and as many for the next batch as entered in this one."""

@@ -10,18 +10,21 @@ import numpy as np
 
 from sparsebench.common import Array
 from sparsebench.engines.design import Design
+from sparsebench.engines.penalised.on_gram import GramSolver
 from sparsebench.engines.penalised.penalty import Penalty
 from sparsebench.engines.penalised.tolerance import Tolerance
 from sparsebench.engines.penalised.unpenalised import Unpenalised
-from sparsebench.engines.working_set import WorkingSet, gram_limit, whole_gram
+from sparsebench.engines.working_set import GrowingGram, WorkingSet, gram_limit, whole_gram
 from sparsebench.kernels.cholesky import empty_factor
 from sparsebench.kernels.coordinates import GramView
-from sparsebench.kernels.penalised.coordinate_descent import MEMORY, objective_value, solve_by_columns, solve_by_gram
+from sparsebench.kernels.penalised.coordinate_descent import MEMORY, objective_value, solve_by_columns
 from sparsebench.kernels.penalised.hoff import solve_by_ridges
 from sparsebench.kernels.penalised.objective import Objective, penalty_value
+from sparsebench.kernels.penalised.pivots import update_correlations
 
 _ITERATIONS_PER_CALL = 15  # between looks at the cost, and chances for Ctrl-C
 _BLAS_ADVANTAGE = 4  # multiply-adds of a matrix product in the time of one in a sweep
+_GRAM_OVER_BLOCK = 4  # a Gram matrix may always take this many times the numbers that its columns hold
 _PLANNED_ALPHAS = 24  # the most over which the cost of a Gram matrix is spread
 
 
@@ -41,10 +44,16 @@ class Subproblem:
         self.by_ridges = by_ridges  # Hoff's method in place of coordinate descent
         self.set = WorkingSet(design)
         self._unpenalised = Unpenalised(design, penalty)
-        self._factor, self._anderson = empty_factor(0), empty_factor(MEMORY)
-        self._gram = np.empty((0, 0))
+        rank = design.n_features if penalty.has_ridge else min(design.rows.size, design.n_features)
+        self._on_gram, self._anderson = GramSolver(rank), empty_factor(MEMORY)
+        self._gram, self._growing = np.empty((0, 0)), GrowingGram(self.set)
         self._spent = 0.0  # multiply-adds of the sweeps over columns
         self._slow = False  # whether they have ever needed more than one call
+
+    @property
+    def takes_newton_steps(self) -> bool:
+        """Whether the support has grown large enough for that."""
+        return self._on_gram.takes_newton_steps
 
     def start(self, w: Array) -> None:
         """Take up w, on the working set as it now is."""
@@ -94,26 +103,11 @@ class Subproblem:
         if self.by_ridges:
             return solve_by_ridges(self._view, objective, self.w, budget, np.empty((2, self.w.size)))
         if isinstance(self._view, GramView):
-            return self._iterate_on_gram(objective, budget, earlier)
+            return self._on_gram.iterate(self._view, objective, self.w, budget, earlier)
         used, gap = solve_by_columns(self._view, objective, self.w, self.c, budget, self._anderson)
         active_share = np.count_nonzero(self.w) / self.set.size
         self._spent += self.set.entries * (1 + 2 * MEMORY * active_share * used)
         return used, gap
-
-    def _iterate_on_gram(self, objective: Objective, budget: int, earlier: int) -> tuple[int, float]:
-        if not self.penalty.has_ridge or not budget:
-            return solve_by_gram(self._view, objective, self.w, budget, self._factor, int(earlier))
-        # For the while, the l2 penalty is part of the Gram matrix. A factor holds for one alpha only.
-        ridge, diagonal = objective.alpha * objective.l2, self._gram.diagonal().copy()
-        np.fill_diagonal(self._gram, diagonal + ridge)
-        self.c -= ridge * self.w
-        if not earlier:
-            self._factor.size[0] = 0
-        as_lasso = objective._replace(l2=np.zeros(ridge.size), norms=objective.norms + ridge)
-        used = solve_by_gram(self._view, as_lasso, self.w, budget, self._factor, int(earlier))[0]
-        np.fill_diagonal(self._gram, diagonal)
-        self.c += ridge * self.w
-        return used, self._iterate(objective, 0, earlier)[1]
 
     def _fit_unpenalised(self, objective: Objective) -> float:
         """Put their coefficients at the optimum given the others, which makes the gap a bound. Returns that gap."""
@@ -122,10 +116,10 @@ class Subproblem:
         return self._iterate(objective, 0, 0)[1]
 
     def _gram_pays(self, urgent: bool = False) -> bool:
-        p, known, entries = self.set.size, self.set.multiplied, self.set.entries
+        p, known, entries = self.set.size, self._growing.size, self.set.entries
         if self.by_ridges:
             return True
-        if p > gram_limit(self.design):
+        if p > gram_limit(self.design) and p * p > _GRAM_OVER_BLOCK * entries:
             return False
         if urgent:
             return True
@@ -139,16 +133,15 @@ class Subproblem:
         return cost <= spent + (8 * self._n_alphas - 4) * entries
 
     def _gram_view(self) -> GramView:
-        design, old = self.design, self._factor
+        design = self.design
         if len(self._gram) < self.w.size:
-            self._gram, self._z = self.set.gram(), self.set.correlate(design.target)
-        rank = design.n_features if self.penalty.has_ridge else min(design.rows.size, design.n_features)
-        if len(old.R) <= min(self.w.size, rank):
-            self._factor = new = empty_factor(min(3 * self.w.size // 2, rank))
-            k = new.size[0] = old.size[0]
-            new.R[:k, :k], new.members[:k] = old.R[:k, :k], old.members[:k]
-        self.c = self._z - self.w @ self._gram if self.w.any() else self._z.copy()
-        return GramView(self.c, self._gram, self._z, design.null)
+            self._gram = self._growing.rows()
+            is_exact_copy = design.dtype == np.float64
+            self._z = design.z[self.set.columns] if is_exact_copy else self.set.correlate(design.target)
+        view = GramView(np.empty(self.w.size), self._gram, self._z, design.null)
+        update_correlations(view, self.w)
+        self.c = view.state
+        return view
 
     def _column_view(self) -> Any:
         self.c = np.empty(self.set.size)

@@ -47,7 +47,7 @@ def _solve(gram: Array, z: Array, null: float, penalty: float, w: Array, factor:
     subtract_product(state, z, gram, w)
     tolerance = max(0.01 * penalty**2 * (1 + _count(w)), 1e-15 * null)  # a hundredth of the shrinkage's cost
     objective = lasso_objective(penalty, np.ones(z.size), tolerance)
-    solve_by_gram(GramView(state, gram, z, null), objective, w, _SWEEPS, factor, 0)
+    solve_by_gram(GramView(state, gram, z, null), objective, w, _SWEEPS, factor, 0, z.size)
 
 
 @helper

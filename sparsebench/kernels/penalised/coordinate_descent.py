@@ -115,14 +115,21 @@ def objective_value(view: Any, objective: Objective, w: Array) -> float:
 
 
 @kernel
+def gap_and_value(view: GramView, objective: Objective, w: Array) -> tuple[float, float]:
+    """The duality gap and the objective at w."""
+    return duality_gap(objective, w, view.state, loss(view, w)), objective_value(view, objective, w)
+
+
+@kernel
 def solve_by_gram(
-    view: GramView, objective: Objective, w: Array, max_iter: int, factor: Factor, earlier: int
+    view: GramView, objective: Objective, w: Array, max_iter: int, factor: Factor, earlier: int, most: int
 ) -> tuple[int, float]:
     """Update w and the view's state. Returns the iterations taken and the gap.
 
     An iteration is a few sweeps, which find the support, or one sweep and an exact solve on the support.
     The exact solve waits until sweeping has cost as much as bringing `factor` up to date would;
-    the `earlier` iterations on this problem count towards that. Any l2 penalty must be part of the Gram matrix.
+    the `earlier` iterations on this problem count towards that. If the support then has more than
+    `most` columns, it returns early. Any l2 penalty must be part of the Gram matrix.
     """
     p, c = w.size, view.state
     order, sign, member = np.empty(p, np.int64), np.empty(p), np.empty(p)
@@ -143,6 +150,8 @@ def solve_by_gram(
         for j in range(p):
             changes += (w[j] != 0.0) != (member[j] == 1.0)
         if changes * support <= 3.0 * credit * p:
+            if support > most:
+                return iteration, duality_gap(objective, w, c, loss(view, w))
             _solve_on_support(view, objective, w, factor, member, sign)
         else:
             active = select_active(objective, w, c, order)
