@@ -111,7 +111,7 @@ def test_a_splitter_that_keeps_alike_rows_together_has_the_last_word():
     assert np.mean(scores) < 0.5
 
 
-@pytest.mark.parametrize("noise", [0.5, 2])
+@pytest.mark.parametrize("noise", [0.1, 0.5, 2])
 def test_a_signal_that_outgrows_the_flow_is_carried_on(noise, monkeypatch):
     monkeypatch.setattr("sparsebench.engines.descent.flow_cv.gram_limit", lambda design: 80)
     problem = make_problem(400, 420, 90, noise=noise)
