@@ -50,6 +50,8 @@ def prepared(name, *shape, **parameters):
     X, y = data["X"], data["y"]
     X = X.asformat("csc" if solver.order == "F" else "csr") if sparse.issparse(X) else np.asarray(X, order=solver.order)
     alpha = np.abs((y - y.mean()) @ X).max() / len(y) / 10
+    if getattr(solver, "formulas", None):  # older commits have none
+        solver = solver.given({"alpha_max": 10 * alpha})
     model = solver.make(alpha=alpha, tol=1e-6) if solver.fixed_alpha else solver.make(**parameters)
     warnings.simplefilter("ignore")
     if solver.ours:

@@ -13,7 +13,7 @@ from sparsebench import SOLVERS
 
 from .common import prepared, problem, stored, tracking
 
-_QUICK = {"hadamard-cv", "hadamard-positive", "online", "eg", "boa", "saew", "rda", "lasso", "lasso-lars"}
+_QUICK = {"hadamard-cv", "hadamard-positive", "online", "eg", "boa", "saew", "rda", "lasso", "lasso-lars", "enet"}
 
 
 def __getattr__(name):
@@ -48,6 +48,22 @@ class Shapes(tracking.Gated):
     def setup(self, solver, shape):
         shorter = {"eps": 0.05} if solver == "lasso-cv" else {}
         self.model, self.X, self.y, self.truth = prepared(solver, *self._SHAPES[shape], **shorter)
+
+
+class Factors(tracking.Gated):
+    """Penalty factors: uneven, with some columns unpenalised and some left out."""
+
+    version = "1"
+
+    def setup(self):
+        if not hasattr(sparsebench, "ElasticNet"):
+            raise NotImplementedError("this commit does not have it")
+        if not hasattr(self, "model"):
+            data, factors = problem(300, 2000, 10, "toeplitz"), np.resize([0.5, 1, 2], 2000)
+            self.X, self.y, self.truth = data["X"], data["y"], data["coef"]
+            factors[:5], factors[np.flatnonzero(self.truth == 0)[-200:]] = 0, np.inf
+            self.model = sparsebench.ElasticNet(0.1, l1_ratio=0.9, tol=1e-6, penalty_factor=factors)
+            self.model.fit(self.X, self.y).predict(self.X[:1])
 
 
 class MatrixSensing(tracking.Gated):

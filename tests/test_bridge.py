@@ -10,9 +10,11 @@ import psutil
 import pytest
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import PredefinedSplit
 
-from sparsebench import SOLVERS, Lasso, compare, lasso_path, make_problem
+from sparsebench import SOLVERS, ElasticNet, ElasticNetCV, Lasso, compare, lasso_path, make_problem
 from sparsebench.harness.bridge.installs import ADELIE, ADELIE_VARIABLE, GLMNET, bridged_versions
+from sparsebench.harness.bridge.regressors import GlmnetElasticNet
 from sparsebench.harness.bridge.server import server_for
 from sparsebench.harness.environment import library_versions
 from sparsebench.harness.timing import timed
@@ -51,6 +53,26 @@ def test_the_path_is_ours(install):
     alphas = np.geomspace(10, 0.02, 12)
     theirs = lasso(install, fit_intercept=False).fit_path(X, Y, alphas).coef_path_
     np.testing.assert_allclose(theirs, lasso_path(X, Y, alphas=alphas, tol=1e-12)[1], atol=1e-5)
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.4, 0])
+@pytest.mark.parametrize("positive", [False, True])
+def test_glmnets_elastic_net_with_factors_is_ours(l1_ratio, positive):
+    require(GLMNET)
+    penalty = {"l1_ratio": l1_ratio, "penalty_factor": np.arange(90) % 20 / 4, "positive": positive}
+    theirs = GlmnetElasticNet(**penalty, tol=1e-10).fit_path(X, Y, np.array([1, 0.3, 0.1]))
+    ours = ElasticNet(0.1, **penalty, tol=1e-12).fit(X, Y)
+    assert np.count_nonzero(ours.coef_) > 10
+    np.testing.assert_allclose([*theirs.coef_, theirs.intercept_], [*ours.coef_, ours.intercept_], atol=1e-5)
+
+
+def test_glmnet_tunes_as_we_do_on_the_same_alphas_and_folds():
+    require(GLMNET)
+    alphas, folds = np.geomspace(2, 0.01, 8), np.arange(60) % 3
+    theirs = GlmnetElasticNet(0.5, tol=1e-10).tune(X, Y, alphas, folds)
+    ours = ElasticNetCV(alphas=alphas, cv=PredefinedSplit(folds), tol=1e-12).fit(X, Y)
+    assert alphas[-1] < ours.alpha_ == pytest.approx(theirs.alpha_)
+    np.testing.assert_allclose(theirs.coef_, ours.coef_, atol=1e-5)
 
 
 @pytest.mark.parametrize(("columns", "alpha"), [(1, 1e-3), (90, 100)])

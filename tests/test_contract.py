@@ -16,7 +16,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from sparsebench import SOLVERS, make_problem
 
-OURS = {name: s.make(**({"alpha": 0.1} if s.fixed_alpha else {})) for name, s in SOLVERS.items() if s.ours}
+OURS = {
+    name: solver.given({"alpha_max": 1.0}).make(**({"alpha": 0.1} if solver.fixed_alpha else {}))
+    for name, solver in SOLVERS.items()
+    if solver.ours
+}
 # These sample, or make one pass at a rate that suits long streams: test_online.py checks their accuracy.
 ROUGH = ("eg", "boa", "saew", "saew-calibrated", "rda", "seqsew", "screening")
 PROBLEM = make_problem(80, 150, 3, noise=0.3, signs="positive")
@@ -88,6 +92,10 @@ def test_one_feature_and_very_few_rows(model):
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
 def test_other_units(model, unit):
     expected = coef(model)
+    if type(model).__name__.startswith("ElasticNet"):  # its l2 penalty keeps its meaning if X changes units with y
+        scaled = clone(model).set_params(alpha=0.1 * unit**2) if hasattr(model, "alpha") else model
+        assert_allclose(coef(scaled, X * unit, Y * unit) / np.append(np.ones(150), unit), expected, atol=1e-5)
+        return
     scaled = clone(model).set_params(alpha=0.1 * unit) if type(model).__name__ == "Lasso" else model
     assert_allclose(coef(scaled, y=Y * unit) / unit, expected, atol=1e-5)
     if not type(model).__name__.startswith("Lasso"):

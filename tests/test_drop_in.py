@@ -29,6 +29,7 @@ DATA = {
     "column y": (X, Y[:, None]),
     "one feature": (X[:, :1], Y),
 }
+CLASSES = ["Lasso", "LassoCV", "ElasticNet", "ElasticNetCV"]
 TIGHT = {"tol": 1e-10, "max_iter": 10_000}
 
 
@@ -71,10 +72,10 @@ def assert_same_fit(name, X, y, **options):
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["Lasso", "LassoCV", "lasso_path", "lars_path"])
+@pytest.mark.parametrize("name", [*CLASSES, "lasso_path", "enet_path", "lars_path"])
 def test_it_takes_the_same_arguments_with_the_same_defaults(name):
     pairs = [both(name)]
-    if name[0] == "L":
+    if name in CLASSES:
         pairs += [[getattr(kind, method) for kind in both(name)] for method in ("fit", "predict", "score")]
     for pair in pairs:
         ours, theirs = (inspect.signature(function).parameters for function in pair)
@@ -89,7 +90,7 @@ def test_it_takes_the_same_arguments_with_the_same_defaults(name):
             assert default == parameter.default or parameter.default in ("deprecated", "warn") or by_solver
 
 
-@pytest.mark.parametrize("name", ["Lasso", "LassoCV"])
+@pytest.mark.parametrize("name", CLASSES)
 def test_the_tags_are_the_same(name):
     ours, theirs = (get_tags(kind()) for kind in both(name))
     assert ours == theirs
@@ -100,6 +101,21 @@ def test_the_tags_are_the_same(name):
 def test_a_fit_has_the_same_attributes(data, options):
     assert_same_fit("Lasso", *DATA[data], alpha=0.05, **options, **TIGHT)
     assert_same_fit("LassoCV", *DATA[data], alphas=5, eps=0.05, **options, **TIGHT)
+    assert_same_fit("ElasticNet", *DATA[data], alpha=0.05, **options, **TIGHT)
+    assert_same_fit("ElasticNetCV", *DATA[data], alphas=3, eps=0.05, **options, **TIGHT)
+
+
+@pytest.mark.parametrize("alphas", [1, (0.01, 1, 0.1), 4])
+@pytest.mark.parametrize("l1_ratio", [1, 0.4, [0.4], np.array([1.0, 0.1, 0.5])])
+def test_one_l1_ratio_or_several(alphas, l1_ratio):
+    assert_same_fit("ElasticNetCV", X, Y, alphas=alphas, l1_ratio=l1_ratio, cv=2, **TIGHT)
+
+
+def test_no_l1_penalty_is_ridge_regression_and_needs_its_alphas():
+    assert_same_fit("ElasticNetCV", X, Y, alphas=[1, 0.1], l1_ratio=[0, 0.01], cv=2, **TIGHT)
+    for kind in both("ElasticNetCV"):
+        with pytest.raises(ValueError, match="l1_ratio=0"):
+            kind(l1_ratio=0).fit(X, Y)
 
 
 @pytest.mark.parametrize("alphas", [1, [0.1], (0.01, 1, 0.1), 4])
@@ -112,6 +128,7 @@ def test_one_split_or_one_alpha(alphas, cv):
 def test_several_targets(fit_intercept):
     targets = np.column_stack([Y, X[:, 0] - Y])
     assert_same_fit("Lasso", X, targets, alpha=0.05, fit_intercept=fit_intercept, **TIGHT)
+    assert_same_fit("ElasticNet", X, targets, alpha=0.05, fit_intercept=fit_intercept, **TIGHT)
     model = Lasso(0.05, warm_start=True).fit(X, targets)
     assert model.fit(X, targets).n_iter_ == [1, 1]
     with pytest.raises(ValueError, match="for 2 targets"):
@@ -120,9 +137,10 @@ def test_several_targets(fit_intercept):
 
 @pytest.mark.parametrize("data", DATA)
 @pytest.mark.parametrize("options", [{"alphas": 4, "eps": 0.05}, {"alphas": [0.1, 1.0], "return_n_iter": True}])
-def test_lasso_path_gives_the_same_results(data, options):
+@pytest.mark.parametrize("name", ["lasso_path", "enet_path"])
+def test_a_path_gives_the_same_results(name, data, options):
     (ours, our_warnings), (theirs, their_warnings) = (
-        with_warnings(path, *DATA[data], **options, **TIGHT) for path in both("lasso_path")
+        with_warnings(path, *DATA[data], **options, **TIGHT) for path in both(name)
     )
     assert our_warnings == their_warnings
     for mine, other, what in zip(ours, theirs, ["alphas", "coefs", "gaps", "n_iters"][: len(theirs)], strict=True):

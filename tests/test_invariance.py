@@ -13,7 +13,9 @@ from sparsebench.problems.mixture import COLUMNS, draw_effects
 BATCH = [
     name
     for name, solver in SOLVERS.items()
-    if solver.ours and not name.startswith("lasso") and (name == "online" or not hasattr(solver.make(), "partial_fit"))
+    if solver.ours
+    and not name.startswith(("lasso", "enet"))
+    and (name == "online" or not hasattr(solver.make(), "partial_fit"))
 ]
 DRAWS_BY_COLUMN = ("product", "screening")  # so the order of the columns changes their random numbers
 CONTINUOUS = ("gaussian", "common factors", "heavy-tailed", "nearly collinear")  # elsewhere columns can tie

@@ -59,6 +59,13 @@ class Design:
             other._set_scale(other.scale * self.scale)
         return other
 
+    def without(self, columns: Array) -> "Design":
+        """The problem in which these columns have a scale of 0, so that no solver uses them."""
+        other, scale = copy(self), self.scale.copy()
+        scale[columns] = 0.0
+        other._set_scale(scale)
+        return other
+
     def on_rows(self, weight: Array) -> "Design":
         """Other rows under the same offsets and scales, for scoring. It has no `z` and no `norms`."""
         other = copy(self)

@@ -22,11 +22,22 @@ def one_of(*choices: str | None) -> Valid:
     return Valid(" or ".join(map(repr, choices)), lambda v: isinstance(v, str | None) and v in choices)
 
 
+def list_of(each: Valid) -> Valid:
+    """A list, tuple or array of at least one such value."""
+
+    def test(values: Any) -> bool:
+        items = np.asarray(values, dtype=object)
+        return items.ndim == 1 and items.size > 0 and all(map(each.test, items))
+
+    return Valid("a list of such", test)
+
+
 FLAG = Valid("True or False", lambda v: isinstance(v, bool | np.bool_))
 COUNT = Valid("an integer of at least 1", lambda v: isinstance(v, Integral) and int(v) >= 1)
 POSITIVE = Valid("a positive number", lambda v: isinstance(v, Real) and 0 < float(v) < np.inf)
 NON_NEGATIVE = Valid("a number of at least 0", lambda v: isinstance(v, Real) and 0 <= float(v) < np.inf)
 FRACTION = Valid("a number between 0 and 1", lambda v: isinstance(v, Real) and 0 < float(v) < 1)
+SHARE = Valid("a number from 0 to 1", lambda v: isinstance(v, Real) and 0 <= float(v) <= 1)
 
 _FLAGS = (
     "averaged",
@@ -36,6 +47,7 @@ _FLAGS = (
     "early_stopping",
     "fit_intercept",
     "positive",
+    "relax",
     "standardize",
     "store_path",
     "warm_start",
@@ -56,6 +68,7 @@ RANGES = {
     "eps": POSITIVE,
     "gamma": POSITIVE | one_of("auto"),
     "init_scale": POSITIVE | one_of("auto"),
+    "l1_ratio": SHARE,
     "max_iter": COUNT,
     "method": one_of("l2", "stagewise", "steepest"),
     "mirror": one_of("hyperbolic", "euclidean"),

@@ -111,6 +111,9 @@ def _lasso(name: str, source: str, description: str, headline: bool = False, **p
 _SKLEARN = "sklearn.linear_model"
 _PEERS = "sparsebench.harness.peers"
 _BRIDGE = "sparsebench.harness.bridge.regressors"
+_NET = {"l1_ratio": 0.9, "alpha": Formula("alpha_max / 10")}
+_NET_WORDS = "nine tenths l1, at the Lasso's alpha_max / 10"
+_PATIENT = {"max_iter": 100_000}
 _NAMED = [
     Solver("hadamard-cv", "sparsebench:HadamardGDCV", "Hadamard flow, cross-validated", headline=True),
     Solver("hadamard-increasing", "sparsebench:HadamardGD", "increasing steps, cross-validated stop", headline=True),
@@ -149,15 +152,20 @@ _NAMED = [
     _lasso("lasso-lars", "sparsebench:Lasso", "the LARS path", solver="lars"),
     _lasso("lasso", "sparsebench:Lasso", "coordinate descent", headline=True),
     Solver("lasso-cv", "sparsebench:LassoCV", "the Lasso, cross-validated", headline=True, order="F"),
+    Solver("lasso-relaxed", "sparsebench:LassoCV", "the relaxed Lasso, cross-validated", {"relax": True}, order="F"),
+    Solver("enet", "sparsebench:ElasticNet", f"the elastic net, {_NET_WORDS}", _NET, order="F"),
+    Solver("enet-cv", "sparsebench:ElasticNetCV", "the elastic net, half l1, cross-validated", order="F"),
     _lasso("sklearn-lasso", f"{_SKLEARN}:Lasso", "scikit-learn's Lasso", headline=True, max_iter=100_000),
     Solver(
         "sklearn-lasso-cv",
         f"{_SKLEARN}:LassoCV",
         "scikit-learn's LassoCV, with 100 times its default limit on iterations",
-        {"max_iter": 100_000},
+        _PATIENT,
         headline=True,
         order="F",
     ),
+    Solver("sklearn-enet", f"{_SKLEARN}:ElasticNet", f"scikit-learn's, {_NET_WORDS}", _NET | _PATIENT, order="F"),
+    Solver("sklearn-enet-cv", f"{_SKLEARN}:ElasticNetCV", "scikit-learn's, run to convergence", _PATIENT, order="F"),
     Solver(
         "oracle-least-squares",
         f"{_SKLEARN}:LinearRegression",

@@ -60,6 +60,8 @@ def _peer(name: str, call: str) -> str:
     """scikit-learn's counterpart. Its linear models all predict alike."""
     if call == "partial_fit":
         return "sklearn-sgd"
+    if call == "fit" and name == "enet":
+        return "sklearn-enet"
     return "sklearn-lasso" if call == "predict" or SOLVERS[name].fixed_alpha else _TUNED
 
 
@@ -136,7 +138,7 @@ def on_case(case: str, full: bool) -> list[Row]:
 
 def _calls(name: str) -> tuple[str, ...]:
     """For a plain online learner, `fit` is one `partial_fit`; its model is then asked to predict."""
-    online = hasattr(SOLVERS[name].make(), "partial_fit")
+    online = hasattr(SOLVERS[name].make_example(), "partial_fit")
     return _DEFAULTS.get(name, ("partial_fit" if online else "fit", "predict"))
 
 

@@ -42,7 +42,8 @@ _MAIN = {"hadamard-cv": Bound("LassoCV", 0.95, 2, 0.005), "hadamard-increasing":
 _OTHERS = {
     **dict.fromkeys(("hadamard-constant", "hadamard-positive", "product", "mirror-hyperbolic"), Bound("LassoCV", 1.15)),
     **dict.fromkeys(("boosting-l2", "boosting-stagewise", "boosting-steepest", "seqsew"), Bound("LassoCV", 1.25)),
-    **dict.fromkeys(("online", "screening", "lasso-cv"), Bound("LassoCV", 1.1)),
+    **dict.fromkeys(("online", "screening", "lasso-cv", "lasso-relaxed"), Bound("LassoCV", 1.1)),
+    "enet-cv": Bound("LassoCV", 1.25),
     "mirror-euclidean": Bound("RidgeCV", 1.15),
     **dict.fromkeys(("eg", "boa", "saew", "saew-calibrated", "rda"), Bound("SGD", 1.0)),
 }

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from sparsebench.common import Array
-from sparsebench.estimators.penalised.lasso import lasso_path
+from sparsebench.estimators.penalised.paths import lasso_path
 from sparsebench.harness.hitting import literal, quiet
 from sparsebench.harness.measure import Row
 from sparsebench.harness.metrics import alpha_max, squared_error

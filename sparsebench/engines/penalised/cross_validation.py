@@ -15,6 +15,7 @@ from sparsebench.engines.folds import over_folds
 from sparsebench.engines.penalised.methods import solve_path
 from sparsebench.engines.penalised.path import LassoPath, LassoSolver
 from sparsebench.engines.working_set import WorkingSet
+from sparsebench.kernels.cholesky import TIE
 
 _CHECK_EVERY = 4
 _FOLD_SLACK = 10  # a fold is only scored, so its gap may be a larger share of its objective; this costs no time
@@ -44,7 +45,7 @@ class Validation(NamedTuple):
         """ "min" takes the least mean error. "1se" keeps that variant, and takes its largest alpha whose error is
         within one standard error of the least (Breiman, Friedman, Olshen and Stone, 1984)."""
         mean, n_folds = self.errors.mean(axis=2), self.errors.shape[2]
-        variant, alpha = np.unravel_index(mean.argmin(), mean.shape)
+        variant, alpha = np.argwhere(mean <= mean.min() * (1 + TIE))[0]  # a refit's error is level between knots
         if rule == "1se" and n_folds > 1:
             standard_error = self.errors[variant, alpha].std(ddof=1) / np.sqrt(n_folds)
             alpha = np.argmax(mean[variant] <= mean[variant, alpha] + standard_error)
@@ -77,7 +78,8 @@ def held_out_residuals(held_out: Design, columns: Array, coefs: Array) -> Array:
     """The weighted residuals of each row of `coefs`."""
     block = WorkingSet(held_out)
     block.add(columns)
-    return held_out.target - block.fitted(coefs)
+    fitted = block.fitted(coefs)
+    return np.subtract(held_out.target, fitted, out=fitted)
 
 
 def mean_squares(residuals: Array) -> Array:

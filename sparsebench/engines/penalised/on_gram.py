@@ -67,6 +67,8 @@ class GramSolver:
         np.fill_diagonal(view.gram, diagonal + ridge)
         view.state[:] -= ridge * w
         as_lasso = objective._replace(l2=np.zeros(w.size), norms=objective.norms + ridge)
+        if not objective.l1.any():  # it is least squares, whose gap only an alpha of 0 asks for
+            as_lasso = as_lasso._replace(alpha=0.0)
         used = solve_by_gram(view, as_lasso, w, budget, self._factor, int(earlier), most)[0]
         np.fill_diagonal(view.gram, diagonal)
         view.state[:] += ridge * w

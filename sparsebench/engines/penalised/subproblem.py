@@ -79,9 +79,9 @@ class Subproblem:
             budget = int(min(max_iter - taken, _ITERATIONS_PER_CALL))
             used, gap = self._iterate(objective, budget, taken)
             if self._free is not None:
-                gap_before, gap = gap, self._fit_unpenalised(objective)
-                if gap_before <= objective.tol < gap:
-                    used = min(max(used, 1), budget)  # or rounding could keep the two from ever agreeing
+                gap = self._fit_unpenalised(objective)
+            if gap > objective.tol:  # the kernel's own gap may have passed, and rounding could keep it so for ever
+                used = min(max(used, 1), budget)
             taken += used
             goal = self._goal(objective, tolerance, gap)
             if gap <= goal or taken == max_iter:

@@ -1,19 +1,22 @@
-"""The Lasso with its penalty chosen by cross-validation."""
+"""The Lasso, plain or relaxed, with its penalty chosen by cross-validation."""
 
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 
-from sparsebench.common import Matrix, Split
-from sparsebench.engines.penalised.cross_validation import ScoredPath, cross_validate, score_path
+from sparsebench.common import Array
+from sparsebench.engines.design import Design
+from sparsebench.engines.penalised.cross_validation import Choice, ScoredPath, Validation
 from sparsebench.engines.penalised.methods import solve_one
-from sparsebench.estimators.penalised.lasso import LassoBase, alpha_grid, warn_unconverged
-from sparsebench.estimators.routing import RoutesToSplitter
+from sparsebench.engines.penalised.path import LassoPath, LassoSolver
+from sparsebench.engines.penalised.relaxed import GAMMAS, relax, score_relaxed
+from sparsebench.estimators.penalised.factors import PenaltyFactor
+from sparsebench.estimators.penalised.paths import lasso_path
+from sparsebench.estimators.penalised.tuned import TunedRegressor
 
 
-class LassoCV(LassoBase, RoutesToSplitter):
+class LassoCV(TunedRegressor):
     """`Lasso` at the alpha of least cross-validated error. It stands in for scikit-learn's.
 
     Parameters
@@ -27,21 +30,34 @@ class LassoCV(LassoBase, RoutesToSplitter):
     rule : {"min", "1se"}
         "1se" takes the largest alpha whose error is within one standard error of the least, which gives a
         sparser model.
+    relax : bool
+        Whether to fit the relaxed Lasso: gamma times the Lasso, plus 1 - gamma times least squares on its support.
+        That undoes the shrinkage of clear effects. gamma is tuned with alpha, and "1se" keeps the best gamma.
     n_jobs : int, optional
         Folds to fit at once, in threads.
-    fit_intercept, max_iter, tol, positive
+    fit_intercept, max_iter, tol, positive, penalty_factor, verbose
         As in `Lasso`.
-    precompute, copy_X, verbose, random_state, selection
+    precompute, copy_X, random_state, selection
         Accepted as in scikit-learn. They steer only how its solver works, and have no effect here.
 
     Attributes
     ----------
     alpha_ : float
     alphas_ : array of shape (n_alphas,)
-    mse_path_ : array of shape (n_alphas, n_folds)
-        As in scikit-learn, an axis of length 1 is dropped.
+    gamma_ : float
+        1 without `relax`.
+    gammas_ : array of shape (n_gammas,)
+        1, 0.75, 0.5, 0.25 and 0 with `relax`.
+    mse_path_ : array of shape (n_alphas, n_folds), or (n_gammas, n_alphas, n_folds) with `relax`
+        As in scikit-learn, an axis of length 1 is dropped. Once a fold's path has used over 2000 columns (more, if
+        X has over 32 million entries) it is not relaxed, and its errors are infinite for gamma under 1.
     coef_, intercept_, dual_gap_, n_iter_
-        Of the final fit on all rows.
+        Of the final fit on all rows. The gap is that of the Lasso, before it is relaxed.
+
+    References
+    ----------
+    N. Meinshausen, "Relaxed Lasso", 2007.
+    T. Hastie, R. Tibshirani and R. Tibshirani, "Best subset, forward stepwise or lasso?", 2020.
 
     Examples
     --------
@@ -49,9 +65,11 @@ class LassoCV(LassoBase, RoutesToSplitter):
     >>> problem = make_problem(100, 300, 3)
     >>> LassoCV().fit(problem.X, problem.y).mse_path_.shape
     (100, 5)
+    >>> LassoCV(relax=True).fit(problem.X, problem.y).mse_path_.shape
+    (5, 100, 5)
     """
 
-    _STANDARDIZE: ClassVar = False  # scikit-learn's objective takes the columns as they are
+    path = staticmethod(lasso_path)
 
     def __init__(
         self,
@@ -70,6 +88,8 @@ class LassoCV(LassoBase, RoutesToSplitter):
         random_state: Any = None,
         selection: str = "cyclic",
         rule: str = "min",
+        relax: bool = False,
+        penalty_factor: PenaltyFactor = None,
     ) -> None:
         self.eps = eps
         self.alphas = alphas
@@ -85,35 +105,19 @@ class LassoCV(LassoBase, RoutesToSplitter):
         self.random_state = random_state
         self.selection = selection
         self.rule = rule
+        self.relax = relax
+        self.penalty_factor = penalty_factor
 
-    def fit(
-        self,
-        X: Matrix,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        **params: Any,
-    ) -> Self:
-        """Fit to X of shape (n_samples, n_features) and y of shape (n_samples,). `groups` goes to `cv`.
+    def _score_fold(self, solvers: list[LassoSolver], grids: Array, held_out: Design) -> list[ScoredPath]:
+        if self.relax:
+            return score_relaxed(solvers[0], grids[0], held_out)
+        return super()._score_fold(solvers, grids, held_out)
 
-        With scikit-learn's metadata routing enabled, so do `sample_weight` and `params`, if `cv` requests them.
-        """
-        data = self._check(X, y, sample_weight)
-        splits = data.splits(self._routed_cv(data, sample_weight, groups, **params), groups)
-        design = data.design(self.fit_intercept, self._STANDARDIZE)
-        self.alphas_ = alpha_grid(design, self.alphas, self.eps, self.positive)
-
-        def score(split: Split) -> list[ScoredPath]:
-            train, held_out = data.sides(split, self.fit_intercept, self._STANDARDIZE)
-            return [score_path(self._solver(train, self.max_iter), self.alphas_, held_out)]
-
-        validation = cross_validate(score, splits, effective_n_jobs(self.n_jobs))
-        choice = validation.choose(self.rule)
-        self.alpha_, self.mse_path_ = self.alphas_[choice.alpha], validation.errors.squeeze()
-        if design.dtype == getattr(y, "dtype", float) == np.float32:
-            self.mse_path_ = self.mse_path_.astype(np.float32)
-        start = validation.mean_coefs(choice, design.n_features)
-        final = solve_one(self._solver(design, self.max_iter), self.alpha_, start)
-        self._keep(design, final)
-        warn_unconverged(final, *validation.paths[0])
-        return self
+    def _fit_best(self, solvers: list[LassoSolver], grids: Array, validation: Validation, choice: Choice) -> LassoPath:
+        self.gammas_ = np.array(GAMMAS if self.relax else [1.0])
+        self.gamma_ = self.gammas_[choice.variant]
+        if self.gamma_ == 1:
+            return super()._fit_best(solvers, grids, validation, choice)
+        self.alpha_ = grids[0, choice.alpha]
+        # From zero: the folds' mean might pass `tol` as it is, with all their supports in it.
+        return relax(solvers[0], solve_one(solvers[0], self.alpha_, None), self.gamma_)

@@ -17,6 +17,7 @@ from sparsebench.harness.timing import TimedInside
 # Between a path's alphas. Of 1 to 20 steps down to alpha_max / 100, five were about the fastest for both libraries,
 # and up to 24 times as fast as one.
 _WARM_START_RATIO = 3
+DEFAULT_TOL = 1e-7**0.5  # the `tol` that gives both libraries their own default threshold
 
 
 class Bridged(TimedInside):
@@ -110,6 +111,40 @@ class GlmnetLasso(BridgedLasso):
     """`glmnet`."""
 
     install = GLMNET
+
+
+class GlmnetElasticNet(Bridged):
+    """`glmnet` and `cv.glmnet` on our `ElasticNet`'s objective, with an intercept and at given alphas."""
+
+    install = GLMNET
+
+    def __init__(
+        self, l1_ratio: float, penalty_factor: Array | None = None, positive: bool = False, tol: float = DEFAULT_TOL
+    ) -> None:
+        super().__init__()
+        self.l1_ratio, self.penalty_factor, self.positive, self.tol = l1_ratio, penalty_factor, positive, tol
+
+    def fit_path(self, X: Matrix, y: Array, alphas: Array) -> Self:
+        """Solve for each of these falling alphas. `coef_path_` has a column for each that it reached."""
+        return self._solve("path", X, y, alphas)
+
+    def tune(self, X: Matrix, y: Array, alphas: Array, fold_of_row: Array) -> Self:
+        """Choose among the alphas on these folds, which count from 0."""
+        return self._solve("tune", X, y, alphas, membership=fold_of_row)
+
+    def _solve(self, task: str, X: Matrix, y: Array, alphas: Array, **settings: Any) -> Self:
+        """glmnet divides the factors by their mean, and the l2 penalty by y's standard deviation: undo both."""
+        l1, l2 = self.l1_ratio, (1 - self.l1_ratio) * np.std(y)
+        lambda_over_alpha = l1 + l2
+        if self.penalty_factor is not None:
+            lambda_over_alpha *= np.mean(self.penalty_factor)
+            settings["factors"] = np.asarray(self.penalty_factor, float)
+        if self.positive:
+            settings["lower"] = 0.0
+        lambdas, threshold = lambda_over_alpha * np.asarray(alphas), float(self.tol) ** 2
+        self._run(task, X, y, alphas=lambdas, mixing=l1 / (l1 + l2), threshold=threshold, intercept=True, **settings)
+        self.alpha_ /= lambda_over_alpha
+        return self
 
 
 class AdelieCV(BridgedCV):

@@ -42,25 +42,37 @@ cross_validate <- function(x, job, relax) {
   list(alpha = (if (relax) fit$relaxed else fit)$lambda.min, coefficients = coef(fit, s = "lambda.min"))
 }
 
-follow_path <- function(x, job) {
-  fit <- glmnet::glmnet(
-    x, job$y,
+# The arguments for the job's own alphas, on the columns as they are. By default the penalty is the Lasso's.
+objective <- function(job) {
+  Filter(Negate(is.null), list(
     lambda = job$alphas, standardize = FALSE, intercept = as.logical(job$intercept),
-    thresh = job$threshold, maxit = 1e6
-  )
+    thresh = job$threshold, maxit = 1e6,
+    alpha = job$mixing, penalty.factor = job$factors, lower.limits = job$lower
+  ))
+}
+
+follow_path <- function(x, job) {
+  fit <- do.call(glmnet::glmnet, c(list(quote(x), quote(job$y)), objective(job)))
   list(alpha = min(job$alphas), coefficients = coef(fit))
+}
+
+tune_on_folds <- function(x, job) {
+  fit <- do.call(glmnet::cv.glmnet, c(list(quote(x), quote(job$y), foldid = job$membership + 1), objective(job)))
+  list(alpha = fit$lambda.min, coefficients = coef(fit, s = "lambda.min"))
 }
 
 tasks <- list(
   cv = function(x, job) cross_validate(x, job, relax = FALSE),
   relaxed = function(x, job) cross_validate(x, job, relax = TRUE),
-  path = follow_path
+  path = follow_path,
+  tune = tune_on_folds
 )
 
 # R loads functions and looks up methods on first use, which is no part of a fit.
 warm_up <- function() {
   x <- matrix(rnorm(120), 40)
-  job <- list(y = x[, 1] + rnorm(40), folds = 3, seed = 0, alphas = 0.1, intercept = 1, threshold = 1e-7)
+  job <- list(y = x[, 1] + rnorm(40), folds = 3, seed = 0, alphas = c(0.2, 0.1), intercept = 1, threshold = 1e-7)
+  job$membership <- seq_len(40) %% 3
   for (task in tasks) for (form in list(x, Matrix::Matrix(x, sparse = TRUE))) suppressWarnings(task(form, job))
 }
 

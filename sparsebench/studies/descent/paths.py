@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linprog
 
-from sparsebench.estimators.penalised.lasso import lasso_path
+from sparsebench.estimators.penalised.paths import lasso_path
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.hitting import first_step, literal, path_errors
 from sparsebench.harness.measure import Row

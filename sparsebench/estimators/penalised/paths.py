@@ -1,0 +1,133 @@
+"""The Lasso and the elastic net along a grid of alphas, with scikit-learn's arguments."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsebench.common import Matrix
+from sparsebench.engines.penalised.methods import solve_path
+from sparsebench.engines.penalised.path import LassoSolver
+from sparsebench.engines.penalised.tolerance import Tolerance
+from sparsebench.engines.progress import reporting
+from sparsebench.estimators.inputs import check_data
+from sparsebench.estimators.parameters import check_parameters
+from sparsebench.estimators.penalised.factors import PenaltyFactor, check_factors
+from sparsebench.estimators.penalised.fitting import alpha_grid, check_start, warn_unconverged
+
+
+def lasso_path(
+    X: Matrix,
+    y: ArrayLike,
+    *,
+    eps: float = 1e-3,
+    n_alphas: int | None = None,
+    alphas: int | ArrayLike | None = None,
+    precompute: Any = "auto",
+    Xy: ArrayLike | None = None,
+    copy_X: bool = True,
+    coef_init: ArrayLike | None = None,
+    verbose: bool | int = False,
+    return_n_iter: bool = False,
+    positive: bool = False,
+    tol: float = 1e-4,
+    max_iter: int = 1000,
+    sample_weight: ArrayLike | None = None,
+    selection: str = "cyclic",
+    random_state: Any = None,
+    check_input: bool = True,
+    penalty_factor: PenaltyFactor = None,
+) -> tuple[Any, ...]:
+    """Minimise `|y - X w|^2 / (2 n) + alpha |w|_1` for a grid of alphas, with no intercept.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_samples, n_features)
+    y : array of shape (n_samples,), or (n_samples, 1)
+    eps : float
+        The smallest alpha over the largest, for an automatic grid.
+    alphas, n_alphas : int or array, optional
+        The penalties, or their number (100 by default).
+    coef_init : array of shape (n_features,), optional
+        Where the first alpha starts from.
+    return_n_iter : bool
+    positive, tol, max_iter, penalty_factor, verbose
+        As in `Lasso`.
+    sample_weight : array of shape (n_samples,), optional
+    precompute, Xy, copy_X, selection, random_state, check_input
+        Accepted as in scikit-learn. They steer only how its solver works, and have no effect here.
+
+    Returns
+    -------
+    alphas : array of shape (n_alphas,), decreasing
+    coefs : array of shape (n_features, n_alphas), or (1, n_features, n_alphas) if y is a column
+    dual_gaps : array of shape (n_alphas,)
+    n_iters : list of int, with `return_n_iter` only
+
+    Examples
+    --------
+    >>> alphas, coefs, gaps = lasso_path([[1, 0], [0, 1]], [4, 2], alphas=[1.5, 0.5])
+    >>> coefs.round(6)
+    array([[1., 3.],
+           [0., 1.]])
+    """
+    return _path("lasso_path", locals() | {"l1_ratio": 1.0})
+
+
+def enet_path(
+    X: Matrix,
+    y: ArrayLike,
+    *,
+    l1_ratio: float = 0.5,
+    eps: float = 1e-3,
+    n_alphas: int | None = None,
+    alphas: int | ArrayLike | None = None,
+    precompute: Any = "auto",
+    Xy: ArrayLike | None = None,
+    copy_X: bool = True,
+    coef_init: ArrayLike | None = None,
+    verbose: bool | int = False,
+    return_n_iter: bool = False,
+    positive: bool = False,
+    tol: float = 1e-4,
+    max_iter: int = 1000,
+    sample_weight: ArrayLike | None = None,
+    selection: str = "cyclic",
+    random_state: Any = None,
+    check_input: bool = True,
+    penalty_factor: PenaltyFactor = None,
+) -> tuple[Any, ...]:
+    """Minimise the objective of `ElasticNet` for a grid of alphas, with no intercept.
+
+    `l1_ratio` is the l1 penalty's share, from 0 to 1; at 0, `alphas` must be a list. The other arguments, and the
+    results, are those of `lasso_path`.
+
+    Examples
+    --------
+    >>> alphas, coefs, gaps = enet_path([[1, 0], [0, 1]], [4, 2], alphas=[3, 1])
+    >>> coefs.round(6)
+    array([[0.25, 1.5 ],
+           [0.  , 0.5 ]])
+    """
+    return _path("enet_path", locals())
+
+
+def _path(name: str, arguments: dict[str, Any]) -> tuple[Any, ...]:
+    check_parameters(name, arguments)
+    given = SimpleNamespace(**arguments)
+    is_column = np.shape(given.y)[1:] == (1,)
+    data = check_data(None, given.X, np.ravel(given.y) if is_column else given.y, given.sample_weight)
+    factors = check_factors(given.penalty_factor, given.X, data.X.shape[1])
+    penalty = factors.penalty(given.l1_ratio, given.positive)
+    count = 100 if given.n_alphas is None else given.n_alphas
+    with reporting(name, given.verbose):
+        design = factors.restrict(data.design(fit_intercept=False, standardize=False))
+        grid = alpha_grid(design, penalty, count if given.alphas is None else given.alphas, given.eps)
+        start = None if given.coef_init is None else check_start(given.coef_init, design.n_features, given.positive)
+        path = solve_path(LassoSolver(design, Tolerance.of(design, given.tol), given.max_iter, penalty), grid, start)
+    warn_unconverged(path, stacklevel=4)
+    coefs = np.zeros((design.n_features, grid.size), design.dtype)
+    coefs[path.columns] = path.coefs.T
+    coefs = coefs[None] if is_column else coefs
+    return (grid, coefs, path.gaps, path.n_iter.tolist())[: 4 if given.return_n_iter else 3]
