@@ -16,8 +16,8 @@ from sparsebench.kernels.penalised.objective import duality_gap, penalty_value
 
 # These set the cost of the search, and not its result.
 _BATCH = 12  # alphas solved between passes; twice as many while few columns enter
-_SOLVE_COST = 8  # Newton's steps for one alpha cost a pass over this many times the support's size squared
-_CLEARLY = 1.001  # a forecast must pass the threshold by this factor, since the twin of an active column is right at it
+_HORIZON = 24  # times sqrt(columns) / support, the alphas in a batch that balance passes against needless columns
+_MARGIN = 0.98  # of the way to entering, from which a column that is forecast to come nearer joins
 _NEARLY = 0.95  # of the way to entering, from which a column is taken along with those that must
 
 
@@ -194,12 +194,14 @@ class PathSearch:
     def _expected_to_enter(self, batch: Batch, nearness: Array) -> Array:
         """With a large support, a column's products with the set and a solution that is thrown away each cost more
         than passes do. So batches are short, and only the columns that are forecast to enter in the next one join."""
-        solves_per_pass = self._design.entries / (_SOLVE_COST * np.count_nonzero(self._start) ** 2 + 1)
-        self._batch_length = int(np.clip(round(solves_per_pass), 1, _BATCH)) * self._check_every
+        horizon = _HORIZON * np.sqrt(self._design.n_features) / max(np.count_nonzero(self._start), 1)
+        self._batch_length = int(np.clip(round(horizon), 1, _BATCH)) * self._check_every
         end = max(self._alphas[self._n_done : self._n_done + self._batch_length][-1], self._least_alpha)
-        score = np.maximum(self._penalty.entry_levels(self._trend.forecast(end)) / end, nearness)
-        score[self._set.columns] = 0.0
-        wanted = largest(score, max(self._least_growth, self._set.size), above=_CLEARLY)
+        forecast = self._penalty.entry_levels(self._trend.forecast(end)) / end
+        score = np.maximum(forecast, nearness)
+        is_twin = np.maximum(np.abs(forecast - 1), np.abs(nearness - 1)) < 1e-3  # of an active column, and stays at 1
+        score[self._set.columns] = score[is_twin | ((forecast < nearness) & (nearness < 1))] = 0.0
+        wanted = largest(score, max(self._least_growth, self._set.size), above=_MARGIN)
         is_stuck = self._n_done == batch.indices.start and not wanted.size
         return np.flatnonzero(nearness > 1) if is_stuck else wanted
 
