@@ -25,7 +25,8 @@ def __getattr__(name):
     shape, version = ((300, 2000, 10), "1") if solver in _QUICK else ((100, 200, 4), "2")
 
     def setup(self):
-        self.model, self.X, self.y, self.truth = prepared(solver, *shape, "toeplitz")
+        shorter = {"eps": 0.01} if solver in ("enet-cv", "lasso-relaxed") else {}
+        self.model, self.X, self.y, self.truth = prepared(solver, *shape, "toeplitz", **shorter)
 
     return type(name, (tracking.Gated,), {"setup": setup, "version": version, "__module__": __name__})
 

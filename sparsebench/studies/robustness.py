@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
 from sparsebench.common import Array
+from sparsebench.estimators.penalised.elastic_net_cv import ElasticNetCV
 from sparsebench.estimators.penalised.lasso_cv import LassoCV
 from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row
@@ -43,7 +44,7 @@ _OTHERS = {
     **dict.fromkeys(("hadamard-constant", "hadamard-positive", "product", "mirror-hyperbolic"), Bound("LassoCV", 1.15)),
     **dict.fromkeys(("boosting-l2", "boosting-stagewise", "boosting-steepest", "seqsew"), Bound("LassoCV", 1.25)),
     **dict.fromkeys(("online", "screening", "lasso-cv", "lasso-relaxed"), Bound("LassoCV", 1.1)),
-    "enet-cv": Bound("LassoCV", 1.25),
+    "enet-cv": Bound("ElasticNetCV", 1.1),
     "mirror-euclidean": Bound("RidgeCV", 1.15),
     **dict.fromkeys(("eg", "boa", "saew", "saew-calibrated", "rda"), Bound("SGD", 1.0)),
 }
@@ -64,6 +65,13 @@ def _lasso_error(problem: MixedProblem) -> float:
     return problem.test_mse(_standardised_predictions(model, problem))
 
 
+def _elastic_net_error(problem: MixedProblem) -> float:
+    """Not standardised, since the balance of the two penalties depends on the units of X and y."""
+    model = ElasticNetCV(cv=KFold(5, shuffle=True, random_state=0), max_iter=100_000)
+    model.fit(problem.X, problem.y, problem.weight)
+    return problem.test_mse(model.predict(problem.X_test))
+
+
 def _ridge_error(problem: MixedProblem) -> float:
     return problem.test_mse(_standardised_predictions(RidgeCV(np.geomspace(1e-3, 1e6, 28)), problem))
 
@@ -79,6 +87,7 @@ def _sgd_error(problem: MixedProblem) -> float:
 
 _COUNTERPARTS: dict[str, Callable[[MixedProblem], float]] = {
     "LassoCV": _lasso_error,
+    "ElasticNetCV": _elastic_net_error,
     "RidgeCV": _ridge_error,
     "SGD": _sgd_error,
 }
@@ -165,10 +174,10 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
-    table, claims = _summary(_judged(rows)).set_index("solver"), []
+    table, claims = _summary(_judged(rows)).set_index("solver").reindex(list(BOUNDS)), []
     for name, bound in BOUNDS.items():
         typical, share = table.loc[name, ["geometric_mean", "share_over_tail"]]
-        rival = f"standardised {bound.counterpart}'s"
+        rival = f"{'well-run' if bound.counterpart == 'ElasticNetCV' else 'standardised'} {bound.counterpart}'s"
         claims += measured_on(
             f"{table.loc[name, 'problems']} unlike problems of {_LEAST_ROWS} rows or more, a seed each",
             Claim(

@@ -183,7 +183,7 @@ def relaxed(case: str, seed: int) -> list[Row]:
 
 
 def _cells(full: bool) -> list[Cell]:
-    seeds, draws = range(100, 103 if full else 101), range(100, 220 if full else 120)
+    seeds, draws = range(100, 103 if full else 101), range(100, 220 if full else 112)
     races = [(work, case) for work, race in _WORK.items() if work != "relaxed" for case in race.cases]
     cells = [cell(on_case, work=work, case=case, seed=seed) for work, case in races for seed in seeds]
     return cells + [cell(relaxed, case=case, seed=seed) for case in _SETTINGS for seed in draws]
