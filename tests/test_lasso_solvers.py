@@ -12,6 +12,7 @@ from sparsebench import Lasso, lars_path, make_problem
 from sparsebench.engines.penalised import lars
 from sparsebench.harness.metrics import alpha_max, relative_gap
 from sparsebench.kernels.coordinates import GramView
+from sparsebench.kernels.penalised.coordinate_descent import follow_line
 from sparsebench.kernels.penalised.hoff import solve_by_ridges
 from sparsebench.kernels.penalised.objective import Objective
 
@@ -56,6 +57,15 @@ def test_proximal_steps_are_the_textbook_ones_and_meet_their_rate(solver):
     rate = 1 / (2 * steps) if solver == "ista" else 2 / (steps + 1) ** 2
     assert np.all(excess <= curvature * np.sum(best.coef_**2) * rate)
     assert solver == "fista" or np.all(np.diff(excess) <= 0)
+
+
+def test_following_a_line_stops_at_zero_and_keeps_the_view():
+    gram, z = linalg.toeplitz([1, 0.5, 0.2, 0.1]), np.arange(4.0)
+    w, previous = np.array([2.0, 0.1, 0.0, -1.0]), np.array([1.0, 1.0, 1.0, 0.0])
+    view = GramView(z - gram @ w, gram, z, 0.0)
+    follow_line(view, w, previous, 0.5)
+    assert_allclose(w, [2.5, 0, 0, -1.5])
+    assert_allclose(view.state, z - gram @ w)
 
 
 def test_hoffs_factors_end_balanced():

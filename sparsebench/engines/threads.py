@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from itertools import pairwise, starmap
+from itertools import pairwise
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -131,15 +131,6 @@ def side_by_side(pool: Executor, function: Callable[..., T], calls: Sequence[tup
     """`function(*call)` for each call: the first on this thread, the others in the pool."""
     others = [pool.submit(function, *call) for call in calls[1:]]
     return [function(*calls[0]), *(other.result() for other in others)]
-
-
-def over_calls(function: Callable[..., T], calls: Sequence[tuple[Any, ...]], entries: int) -> list[T]:
-    """`function(*call)` for each call, a job that reads `entries`."""
-    threads = thread_count(entries)
-    if threads == 1:
-        return list(starmap(function, calls))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda call: function(*call), calls))
 
 
 def over_range(function: Callable[..., None], arguments: tuple[Any, ...], size: int, entries: int) -> None:

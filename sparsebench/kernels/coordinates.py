@@ -1,4 +1,4 @@
-"""Three views of a least-squares problem, one coordinate at a time.
+"""Four views of a least-squares problem, one coordinate at a time.
 
 Each has a `state` that is an affine function of w, `correlation(j)` (column j times the residual),
 `move(j, step)` for `w[j] += step`, and `loss(w)`, the squared norm of the residual.
@@ -71,3 +71,27 @@ class SparseView(NamedTuple):
 
     def loss(self, w: Array) -> float:
         return dot(self.state, self.state) - 2.0 * self.state[-1] ** 2
+
+
+class IntegerView(NamedTuple):
+    """Small integers. The state is the residual, and column j is `(stored[j] - offset[j]) * scale[j] * root`."""
+
+    state: Array
+    stored: Array
+    offset: Array
+    scale: Array
+    root: Array
+
+    def correlation(self, j: int) -> float:
+        column, offset, total = self.stored[j], self.offset[j], 0.0
+        for i in range(column.size):
+            total += (column[i] - offset) * (self.root[i] * self.state[i])
+        return total * self.scale[j]
+
+    def move(self, j: int, step: float) -> None:
+        column, offset, factor = self.stored[j], self.offset[j], step * self.scale[j]
+        for i in range(column.size):
+            self.state[i] -= (column[i] - offset) * (factor * self.root[i])
+
+    def loss(self, w: Array) -> float:
+        return dot(self.state, self.state)

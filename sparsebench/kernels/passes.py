@@ -265,11 +265,3 @@ def copy_square(matrix: Array, index: Array, out: Array) -> None:
         row = matrix[index[i]]
         for j in range(index.size):
             out[i, j] = row[np.uint64(index[j])]
-
-
-@kernel
-def centre_moments(moments: Array, factor: float, means: Array, out: Array) -> None:
-    """`out = factor * moments - outer(means, means)`, over the shape of `out`."""
-    for i in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            out[i, j] = factor * moments[i, j] - means[i] * means[j]

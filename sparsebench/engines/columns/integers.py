@@ -8,7 +8,7 @@ from sparsebench.common import Array
 from sparsebench.engines.arrays import CHUNK, row_chunks
 from sparsebench.engines.columns.dense_block import CopyColumns, DenseBlock, add_products, sum_products
 from sparsebench.engines.columns.interface import Block, Scaling
-from sparsebench.kernels.penalised.integer_view import IntegerView
+from sparsebench.kernels.coordinates import IntegerView
 
 _EXACT_IN_FLOAT32 = 2**24  # every integer below it
 

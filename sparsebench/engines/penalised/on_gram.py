@@ -10,6 +10,7 @@ from sparsebench.kernels.penalised.coordinate_descent import gap_and_value, solv
 from sparsebench.kernels.penalised.objective import Objective, penalty_value
 
 _NEWTON_FROM = 300  # columns in the support; below that a factor stays in cache, and costs less than Python's overhead
+_NEWTON_STEPS = 2  # that an alpha takes at the least
 
 
 class GramSolver:
@@ -18,6 +19,7 @@ class GramSolver:
     def __init__(self, rank: int) -> None:
         self._rank, self._factor = rank, empty_factor(0)
         self._newton: Newton | None = Newton()  # None once its rounding has proved too coarse for this problem
+        self._saving = 0  # iterations that it would have saved so far, which count towards the cost of its start
 
     @property
     def takes_newton_steps(self) -> bool:
@@ -29,6 +31,8 @@ class GramSolver:
         used, gap = 0, gap_and_value(view, objective, w)[0] if not budget else np.inf
         if budget and not self.takes_newton_steps:
             used, gap = self._by_factor(view, objective, w, budget, earlier)
+            if np.count_nonzero(w) > _NEWTON_FROM:
+                self._saving += max(used - _NEWTON_STEPS, 0)
         if self._newton and gap > objective.tol and used < budget:
             steps, gap = self._by_newton(self._newton, view, objective, w, budget - used, is_new=not earlier + used)
             used += steps
@@ -58,8 +62,9 @@ class GramSolver:
     ) -> tuple[int, float]:
         most = _NEWTON_FROM if self._newton else w.size
         self._make_room(min(w.size, most))
+        credit = int(max(earlier, self._saving))
         if not objective.l2.any():
-            return solve_by_gram(view, objective, w, budget, self._factor, int(earlier), most)
+            return solve_by_gram(view, objective, w, budget, self._factor, credit, most)
         if not earlier:  # the factor was of another alpha's l2 penalty
             self._factor.size[0] = 0
         # For the while, that penalty is part of the Gram matrix.
@@ -69,7 +74,7 @@ class GramSolver:
         as_lasso = objective._replace(l2=np.zeros(w.size), norms=objective.norms + ridge)
         if not objective.l1.any():  # it is least squares, whose gap only an alpha of 0 asks for
             as_lasso = as_lasso._replace(alpha=0.0)
-        used = solve_by_gram(view, as_lasso, w, budget, self._factor, int(earlier), most)[0]
+        used = solve_by_gram(view, as_lasso, w, budget, self._factor, credit, most)[0]
         np.fill_diagonal(view.gram, diagonal)
         view.state[:] += ridge * w
         return used, gap_and_value(view, objective, w)[0]

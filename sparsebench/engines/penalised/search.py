@@ -18,6 +18,7 @@ from sparsebench.kernels.penalised.objective import duality_gap, penalty_value
 _BATCH = 12  # alphas solved between passes; twice as many while few columns enter
 _HORIZON = 24  # times sqrt(columns) / support, the alphas in a batch that balance passes against needless columns
 _MARGIN = 0.98  # of the way to entering, from which a column that is forecast to come nearer joins
+_MOST = 4  # a sparse set with one in this many columns takes them all: checks then cost more than idle columns
 _NEARLY = 0.95  # of the way to entering, from which a column is taken along with those that must
 
 
@@ -57,7 +58,7 @@ class Batch(NamedTuple):
 
 
 class Trend:
-    """The correlations of all columns at the last two alphas that were checked. They are piecewise linear in alpha."""
+    """The correlations of all columns at the last few alphas that were checked. They are piecewise linear in alpha."""
 
     def __init__(self) -> None:
         self._correlations: dict[float, Array] = {}
@@ -65,14 +66,20 @@ class Trend:
     def note(self, alpha: float, correlations: Array) -> None:
         """A later solution at the same alpha replaces the earlier."""
         self._correlations[alpha] = correlations
-        if len(self._correlations) > 2:
+        if len(self._correlations) > _BATCH:
             del self._correlations[max(self._correlations)]
 
     def forecast(self, alpha: float) -> Array:
-        """The correlations at a smaller alpha, if no column were to enter or leave."""
-        high, low = max(self._correlations), min(self._correlations)
-        earlier, latest = self._correlations[high], self._correlations[low]
-        return latest + (latest - earlier) * (low - alpha) / (high - low) if high > low else latest
+        """The correlations at a smaller alpha, if no column were to enter or leave.
+
+        It looks as far back as ahead: a slope between close alphas would magnify the solutions' own errors.
+        """
+        low, *higher = sorted(self._correlations)
+        latest = self._correlations[low]
+        if not higher:
+            return latest
+        high = next((known for known in higher if known - low >= low - alpha), higher[-1])
+        return latest + (latest - self._correlations[high]) * (low - alpha) / (high - low)
 
 
 class PathSearch:
@@ -128,6 +135,8 @@ class PathSearch:
         indices, correlations = range(self._n_done, min(self._n_done + length, self._alphas.size)), []
         tolerance = self._tolerance_on_set()
         for i in indices:
+            if i >= indices.start + 2:
+                subproblem.extrapolate(self._solutions[i - 2], self._alphas[i - 2 : i + 1])
             solved = subproblem.solve(self._alphas[i], tolerance, self._max_iter - path.n_iter[i])
             path.n_iter[i], path.gaps[i], path.goals[i] = path.n_iter[i] + solved.n_iter, solved.gap, solved.goal
             self._solutions[i] = subproblem.w.copy()
@@ -145,6 +154,8 @@ class PathSearch:
         if self._alphas.size > 1 and self._subproblem.takes_newton_steps:
             return self._expected_to_enter(batch, nearness)
         count = self._growth_on_path(batch, n_waiting) if self._alphas.size > 1 else self._growth_alone(n_waiting)
+        if self._design.is_sparse and self._alphas.size > 1 and _MOST * (self._set.size + count) > nearness.size:
+            return np.setdiff1d(np.flatnonzero(self._design.scale), self._set.columns)
         return largest(nearness, count)
 
     def _has_every_column(self) -> bool:
@@ -195,7 +206,7 @@ class PathSearch:
         """With a large support, a column's products with the set and a solution that is thrown away each cost more
         than passes do. So batches are short, and only the columns that are forecast to enter in the next one join."""
         horizon = _HORIZON * np.sqrt(self._design.n_features) / max(np.count_nonzero(self._start), 1)
-        self._batch_length = int(np.clip(round(horizon), 1, _BATCH)) * self._check_every
+        self._batch_length = int(np.clip(round(horizon), self._check_every, _BATCH))
         end = max(self._alphas[self._n_done : self._n_done + self._batch_length][-1], self._least_alpha)
         forecast = self._penalty.entry_levels(self._trend.forecast(end)) / end
         score = np.maximum(forecast, nearness)

@@ -17,7 +17,7 @@ from sparsebench.engines.penalised.unpenalised import Unpenalised
 from sparsebench.engines.working_set import GrowingGram, WorkingSet, gram_limit, whole_gram
 from sparsebench.kernels.cholesky import empty_factor
 from sparsebench.kernels.coordinates import GramView
-from sparsebench.kernels.penalised.coordinate_descent import MEMORY, objective_value, solve_by_columns
+from sparsebench.kernels.penalised.coordinate_descent import MEMORY, follow_line, objective_value, solve_by_columns
 from sparsebench.kernels.penalised.hoff import solve_by_ridges
 from sparsebench.kernels.penalised.objective import Objective, penalty_value
 from sparsebench.kernels.penalised.pivots import update_correlations
@@ -71,6 +71,11 @@ class Subproblem:
         self._free = (
             np.flatnonzero(np.isin(columns, self._unpenalised.columns)) if self._unpenalised.columns.size else None
         )
+
+    def extrapolate(self, previous: Array, alphas: Array) -> None:
+        """`previous` and w solve the first two alphas. Sweeps start the third where their line leads."""
+        if not isinstance(self._view, GramView) and alphas[0] > alphas[1]:
+            follow_line(self._view, self.w, previous, min((alphas[1] - alphas[2]) / (alphas[0] - alphas[1]), 1.0))
 
     def solve(self, alpha: float, tolerance: Tolerance, max_iter: int) -> Solved:
         """Update `w` to within the tolerance."""

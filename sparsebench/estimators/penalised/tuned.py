@@ -1,7 +1,7 @@
 """The fit that `LassoCV` and `ElasticNetCV` share."""
 
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -22,7 +22,6 @@ from sparsebench.estimators.routing import RoutesToSplitter
 class TunedRegressor(PenalisedRegressor, RoutesToSplitter):
     """Scores a grid of alphas for each l1 ratio on every fold, and fits all rows at the best."""
 
-    _STANDARDIZE: ClassVar = False  # scikit-learn's objective takes the columns as they are
     eps: float
     alphas: int | ArrayLike
     fit_intercept: bool
@@ -48,11 +47,11 @@ class TunedRegressor(PenalisedRegressor, RoutesToSplitter):
         penalties = [factors.penalty(l1_ratio, self.positive) for l1_ratio in self._l1_ratios()]
 
         def score(split: Split) -> list[ScoredPath]:
-            train, held_out = data.sides(split, self.fit_intercept, self._STANDARDIZE)
+            train, held_out = data.sides(split, self.fit_intercept, standardize=False)
             return self._score_fold(self._solvers(factors.restrict(train), penalties), grids, held_out)
 
         with reporting(type(self).__name__, self.verbose):
-            design = factors.restrict(data.design(self.fit_intercept, self._STANDARDIZE))
+            design = factors.restrict(data.design(self.fit_intercept, standardize=False))
             grids = np.array([alpha_grid(design, penalty, self.alphas, self.eps) for penalty in penalties])
             validation = cross_validate(score, splits, effective_n_jobs(self.n_jobs))
             final = self._fit_best(self._solvers(design, penalties), grids, validation, validation.choose(self.rule))

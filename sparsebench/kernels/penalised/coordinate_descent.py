@@ -109,6 +109,17 @@ def _extrapolate(view: Any, objective: Objective, w: Array, points: Array, saved
 
 
 @kernel
+def follow_line(view: Any, w: Array, previous: Array, share: float) -> None:
+    """Go on by `share` of the way from `previous` to w. A coefficient may reach zero, but not cross it."""
+    for j in range(w.size):
+        if w[j] != 0.0:
+            new = w[j] + share * (w[j] - previous[j])
+            new = new if new * w[j] > 0.0 else 0.0
+            move(view, j, new - w[j])
+            w[j] = new
+
+
+@kernel
 def objective_value(view: Any, objective: Objective, w: Array) -> float:
     """The objective at w."""
     return 0.5 * loss(view, w) + penalty_value(objective, w)
