@@ -31,6 +31,7 @@ _HOMES = {
     "SAEW": "estimators.online.saew",
     "SOLVERS": "harness.solvers",
     "SeqSEW": "estimators.averaging.seqsew",
+    "SpikeSlabRegressor": "estimators.averaging.spike_slab",
     "Study": "studies.study",
     "Sweep": "studies.sweep",
     "cell": "harness.cells",

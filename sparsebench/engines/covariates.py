@@ -6,7 +6,7 @@ What is left to fit is the part of y and of the other columns that they do not e
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.design import Design
@@ -31,6 +31,15 @@ def whitening(gram: Array) -> Array:
     values, vectors = np.linalg.eigh(gram)
     independent = values > DEPENDENT
     return vectors[:, independent] / np.sqrt(values[independent])
+
+
+def independent_columns(design: Design, columns: Array, rank: int) -> Array:
+    """`rank` of these columns that span them all."""
+    if rank == columns.size:
+        return columns
+    held = WorkingSet(design)
+    held.add(columns)
+    return np.sort(columns[linalg.qr(held.gram(), mode="r", pivoting=True)[1][:rank]])
 
 
 def fit_covariates(design: Design, X: Matrix, columns: Array) -> CovariateFit:

@@ -141,7 +141,11 @@ class Design:
         """For sparse X, `(B, shift)` such that `A[:, columns].T = B - outer(shift, root)`, with B in CSR."""
         return cast(SparseColumns, self.source).gather(self.scaling, columns)
 
+    @property
+    def means(self) -> Array:
+        """Those of the user's columns, or zeros without an intercept."""
+        return self.offset + self.source.removed
+
     def intercept(self, coef: Array) -> Any:
         """The intercept that goes with `coef = w * scale`."""
-        means = self.offset + self.source.removed
-        return self.y_offset - np.sum(coef * means)  # a BLAS call would wake its threads
+        return self.y_offset - np.sum(coef * self.means)  # a BLAS call would wake its threads

@@ -34,9 +34,12 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Matrix) -> Array:
         """`X @ coef_ + intercept_`, for X of shape (n_samples, n_features)."""
+        return self._predict(self._check_new(X))
+
+    def _check_new(self, X: Matrix) -> Matrix:
         check_is_fitted(self, "coef_")
         options = {"accept_sparse": ["csr", "csc"], "dtype": STORED_TYPES, "ensure_all_finite": False}
-        return self._predict(validate_data(self, X, reset=False, **options))
+        return validate_data(self, X, reset=False, **options)
 
     def _predict(self, X: Matrix) -> Array:
         """X has yet to be searched for NaN."""

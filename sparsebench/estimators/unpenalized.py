@@ -1,11 +1,46 @@
 """The `unpenalized` parameter: columns that are always fitted."""
 
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sparsebench.common import Array
+from sparsebench.common import Array, Split
+from sparsebench.engines.covariates import CovariateFit, fit_covariates
+from sparsebench.engines.design import Design
+from sparsebench.estimators.inputs import Data
+
+
+class Adjusted(NamedTuple):
+    """Standardised data in which y is its residual from the `covariates`, the unpenalized columns that vary."""
+
+    data: Data
+    design: Design
+    covariates: Array
+    baseline: CovariateFit
+    whole: Design  # with y as it was given
+
+    def splits(self, cv: Any, groups: ArrayLike | None) -> list[Split]:
+        """As `Data.splits`. The covariates must leave the folds something to learn from."""
+        splits = self.data.splits(cv, groups, self.design)
+        if 0 < self.covariates.size < np.count_nonzero(self.whole.scale):
+            n_train = max(int(np.count_nonzero(self.data.weight[train])) for train, _ in splits)
+            check_rows_are_left(self.baseline.rank, self.design.fit_intercept, n_train, "training rows of a fold")
+        return splits
+
+
+def adjust_for_covariates(estimator: Any, data: Data) -> Adjusted:
+    """Under the estimator's `unpenalized` and `fit_intercept`."""
+    whole = design = data.design(estimator.fit_intercept, standardize=True)
+    covariates = unpenalized_columns(estimator)
+    covariates = covariates[whole.scale[covariates] > 0]
+    baseline = fit_covariates(whole, data.X, covariates)
+    if covariates.size:
+        check_rows_are_left(baseline.rank, estimator.fit_intercept, whole.n_samples, "distinct rows")
+        data = data._replace(y=baseline.residual)
+        design = whole.reweighted(data.y, data.weight)
+    return Adjusted(data, design, covariates, baseline, whole)
 
 
 def unpenalized_columns(estimator: Any) -> Array:

@@ -116,6 +116,7 @@ _NET_WORDS = "nine tenths l1, at the Lasso's alpha_max / 10"
 _PATIENT = {"max_iter": 100_000}
 _NAMED = [
     Solver("hadamard-cv", "sparsebench:HadamardGDCV", "Hadamard flow, cross-validated", headline=True),
+    Solver("spike-slab", "sparsebench:SpikeSlabRegressor", "posterior mean under a learnt prior", headline=True),
     Solver("hadamard-increasing", "sparsebench:HadamardGD", "increasing steps, cross-validated stop", headline=True),
     Solver(
         "hadamard-constant",

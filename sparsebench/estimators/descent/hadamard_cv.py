@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from sparsebench.common import Array, Matrix
-from sparsebench.engines.covariates import fit_covariates
 from sparsebench.engines.descent.flow_cv import FlowResult, cross_validate_flow
 from sparsebench.engines.descent.flow_lasso import carry_on
 from sparsebench.engines.design import Design
@@ -16,7 +15,7 @@ from sparsebench.engines.threads import own_threads
 from sparsebench.estimators.base import LinearRegressor
 from sparsebench.estimators.inputs import Data, leaves_folds_to_us
 from sparsebench.estimators.routing import RoutesToSplitter
-from sparsebench.estimators.unpenalized import check_rows_are_left, unpenalized_columns
+from sparsebench.estimators.unpenalized import adjust_for_covariates
 
 
 class HadamardGDCV(LinearRegressor, RoutesToSplitter):
@@ -107,19 +106,9 @@ class HadamardGDCV(LinearRegressor, RoutesToSplitter):
         return self
 
     def _fit(self, data: Data, cv: Any, groups: ArrayLike | None) -> None:
-        whole = design = data.design(self.fit_intercept, standardize=True)
-        covariates = unpenalized_columns(self)
-        covariates = covariates[whole.scale[covariates] > 0]
-        baseline = fit_covariates(whole, data.X, covariates)
-        if covariates.size:  # from here on, y is what they leave of it
-            check_rows_are_left(baseline.rank, self.fit_intercept, whole.n_samples, "distinct rows")
-            data = data._replace(y=baseline.residual)
-            design = whole.reweighted(data.y, data.weight)
-        splits = data.splits(cv, groups, design)
-        if 0 < covariates.size < np.count_nonzero(whole.scale):
-            n_train = max(int(np.count_nonzero(data.weight[train])) for train, _ in splits)
-            check_rows_are_left(baseline.rank, self.fit_intercept, n_train, "training rows of a fold")
-
+        adjusted = adjust_for_covariates(self, data)
+        data, design, covariates, baseline, whole = adjusted
+        splits = adjusted.splits(cv, groups)
         independent = groups is None and leaves_folds_to_us(self.cv)
         with own_threads():
             flow = cross_validate_flow(design, splits, independent, covariates)
