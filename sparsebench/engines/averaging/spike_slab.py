@@ -28,7 +28,7 @@ class Posterior(NamedTuple):
     draws: Matrix  # a sparse row each
     noise: float  # its variance
     n_sweeps: int
-    error: float  # the Monte Carlo error of the means, over their posterior standard deviation
+    error: float  # of Monte Carlo, as `tol` bounds it
 
 
 class Batch(NamedTuple):
@@ -109,8 +109,10 @@ def sample_posterior(
         if len(batches) == 2 * _LEAST_BATCHES:
             batches, n_rounds = list(map(Batch.joined, batches[::2], batches[1::2])), 2 * n_rounds
         kept = batches[len(batches) // 4 :]
-        if len(batches) >= _LEAST_BATCHES and (_error(kept) <= tol or chain.n_sweeps >= max_sweeps):
-            return _summary(kept, chain.n_sweeps)
+        if len(batches) >= _LEAST_BATCHES:
+            error = _error(kept, chain.setting.n_candidates)
+            if error <= tol or chain.n_sweeps >= max_sweeps:
+                return _summary(kept, chain.n_sweeps, error)
         if len(batches).bit_count() == 1:  # each time the chain has doubled in length
             chain.adapt(_mean(kept).inclusion)
 
@@ -130,17 +132,23 @@ def _variance(means: Sums) -> Array:
     return np.maximum(means.square - means.mean**2, 0.0)
 
 
-def _error(batches: list[Batch]) -> float:
-    """By the method of batch means. Its square is one over the effective number of draws."""
-    whole = _mean(batches)
-    scatter = sum(np.sum((Sums(*batch.means).mean - whole.mean) ** 2) for batch in batches)
-    return float(np.sqrt(scatter / (len(batches) * (len(batches) - 1)) / _variance(whole).sum())) if scatter else 0.0
+def _error(batches: list[Batch], n_candidates: int) -> float:
+    """The greater of two standard errors, by the method of batch means.
+
+    One is the coefficients', over their posterior standard deviation. The other is that of the share of columns
+    that have an effect. Many weak effects make it drift slowly, which moves every probability and hardly any mean.
+    """
+    whole, each = _mean(batches), [Sums(*batch.means) for batch in batches]
+    scatter = sum(np.sum((means.mean - whole.mean) ** 2) for means in each) / (len(each) - 1)
+    of_coefficients = np.sqrt(scatter / _variance(whole).sum()) if scatter else 0.0
+    of_share = np.std([means.inclusion.sum() / n_candidates for means in each], ddof=1)
+    return float(max(of_coefficients, of_share) / np.sqrt(len(each)))
 
 
-def _summary(batches: list[Batch], n_sweeps: int) -> Posterior:
+def _summary(batches: list[Batch], n_sweeps: int, error: float) -> Posterior:
     whole, noise = _mean(batches), float(np.mean([batch.noise for batch in batches]))
     columns, values = zip(*(draw for batch in batches for draw in batch.draws), strict=True)
     starts = np.cumsum([0, *map(len, columns)])
     draws = sparse.csr_array((np.concatenate(values), np.concatenate(columns), starts), (len(columns), whole.mean.size))
     inclusion = np.minimum(whole.inclusion, 1.0)  # but for rounding, it is already
-    return Posterior(whole.mean, np.sqrt(_variance(whole)), inclusion, draws, noise, n_sweeps, _error(batches))
+    return Posterior(whole.mean, np.sqrt(_variance(whole)), inclusion, draws, noise, n_sweeps, error)

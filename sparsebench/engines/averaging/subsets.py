@@ -81,11 +81,17 @@ class Subsets:
         """A subset that holds the members."""
         usable, rates = self._usable, self._rates
         if rates.min() == 1:
-            self._everything = self._everything or self._gather(usable, rates, gram_limit(self._design))
+            self._everything = self._everything or self._gather(usable, rates, self._whole_core_of_all())
             return self._everything
         self._everything = None
         taken = is_member[usable] | (rng.random(usable.size) < rates)
         return self._gather(usable[taken], rates[taken], _WHOLE_CORE)
+
+    def _whole_core_of_all(self) -> int:
+        """This Gram matrix lasts. A sweep through it is the cheaper wherever it is smaller than X."""
+        design = self._design
+        is_smaller = not design.is_sparse and 8 * design.n_features**2 < design.X.nbytes
+        return design.n_features if is_smaller else gram_limit(design)
 
     def _gather(self, columns: Array, rates: Array, whole_core: int) -> Gathered:
         design = self._design

@@ -35,7 +35,8 @@ class SpikeSlabRegressor(LinearRegressor):
         Columns that are always fitted, under a flat prior, such as age and sex. Names need a DataFrame.
     tol : float, default 0.1
         The Monte Carlo error of `coef_` that is allowed, over its posterior standard deviation, both as root mean
-        squares. It adds about `tol**2` to the relative squared error. Halving it takes four times the sweeps.
+        squares. It adds about `tol**2` to the relative squared error. It also bounds the Monte Carlo error of the mean
+        inclusion probability. Halving it takes four times the sweeps.
     max_iter : int, default 100,000
         The sweeps after which it gives up with a warning. It always takes 480, and finishes the batch that it is in.
     random_state : int, RandomState or None, default 0

@@ -140,13 +140,14 @@ def draw_label(effect: Effect, rng: Generator) -> int:
 def log_prior(parameters: Parameters, setting: Setting) -> float:
     """The density of the share's log odds, the evenness, and the logarithms of the size and the noise.
 
-    The share has the density `1 / (share + 1 / d)`, so each order of magnitude is as likely. The evenness is uniform,
-    and so is the part of y's variance that the effects would explain if the columns were uncorrelated.
+    The share has the density `(1 - share) / (share + 1 / d)`: each order of magnitude is about as likely, and it fades
+    towards 1, which data cannot tell from a half. The evenness is uniform, and so is the part of y's variance that the
+    effects would explain if the columns were uncorrelated.
     """
     share, d = parameters.share, setting.n_candidates
     signal = share * d * parameters.size**2 * (1 + WIDE_WEIGHT * (WIDE_VARIANCE - 1))
     explained, unexplained = signal / (signal + parameters.noise), parameters.noise / (signal + parameters.noise)
-    return np.log(share * (1 - share) * explained * unexplained / (share + 1 / d))
+    return np.log(share * (1 - share) ** 2 * explained * unexplained / (share + 1 / d))
 
 
 @helper
