@@ -14,6 +14,7 @@ from sparsebench import SOLVERS
 from .common import prepared, problem, stored, tracking
 
 _QUICK = {"hadamard-cv", "hadamard-positive", "online", "eg", "boa", "saew", "rda", "lasso", "lasso-lars", "enet"}
+_QUICK |= {"spike-slab"}
 
 
 def __getattr__(name):
@@ -44,7 +45,7 @@ class Shapes(tracking.Gated):
         "sparse": (2000, 10_000, 10, "sparse"),
     }
     param_names = ["solver", "shape"]
-    params = [["hadamard-cv", "hadamard-increasing", "lasso", "lasso-cv", "online"], list(_SHAPES)]
+    params = [["hadamard-cv", "hadamard-increasing", "lasso", "lasso-cv", "online", "spike-slab"], list(_SHAPES)]
 
     def setup(self, solver, shape):
         shorter = {"eps": 0.05} if solver == "lasso-cv" else {}

@@ -15,6 +15,7 @@ class Headline(tracking.Fit):
             "lasso-cv",
             "sklearn-lasso",
             "sklearn-lasso-cv",
+            "spike-slab",
         ],
         ["gaussian", "toeplitz", "equicorrelated"],
         [100, 200],

@@ -31,7 +31,8 @@ Y = X @ PROBLEM.coef + 2 + PROBLEM.y - PROBLEM.X @ PROBLEM.coef
 @pytest.fixture(params=OURS)
 def model(request):
     model = clone(OURS[request.param])
-    return model.set_params(tol=1e-10) if "tol" in model.get_params() else model
+    has_gap = "tol" in model.get_params() and request.param != "spike-slab"  # whose tol is a Monte Carlo error
+    return model.set_params(tol=1e-10) if has_gap else model
 
 
 def is_rough(model):

@@ -17,7 +17,7 @@ BATCH = [
     and not name.startswith(("lasso", "enet"))
     and (name == "online" or not hasattr(solver.make(), "partial_fit"))
 ]
-DRAWS_BY_COLUMN = ("product", "screening")  # so the order of the columns changes their random numbers
+DRAWS_BY_COLUMN = ("product", "screening", "spike-slab")  # so the order of the columns changes their random numbers
 CONTINUOUS = ("gaussian", "common factors", "heavy-tailed", "nearly collinear")  # elsewhere columns can tie
 
 

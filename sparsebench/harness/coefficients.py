@@ -45,6 +45,13 @@ def coefficients_of(model: Any, X: Matrix) -> Array | None:
     return None
 
 
+def selected_by(model: Any, coef: Array) -> Array:
+    """The coefficients of the features that a model selects. A posterior mean is seldom zero, so there they are
+    those that are more likely than not to have an effect."""
+    chances = getattr(model, "inclusion_probability_", ())
+    return np.where(np.asarray(chances) > 0.5, coef, 0.0) if np.shape(chances) == coef.shape else coef
+
+
 def finite(values: Any, what: str) -> Array:
     """A solver's output as a flat array, or a ValueError that names it."""
     array = np.asarray(values, dtype=float).ravel()

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sparsebench.common import Array, Matrix
 from sparsebench.harness import metrics
-from sparsebench.harness.coefficients import coefficients_of, finite, iterations_of
+from sparsebench.harness.coefficients import coefficients_of, finite, iterations_of, selected_by
 from sparsebench.harness.solvers import Solver
 from sparsebench.harness.tasks import Task
 from sparsebench.harness.timing import Timing, timed, timed_to_gap
@@ -52,19 +52,20 @@ class Trial:
         X, y = self.task.test
         return (finite(model.predict(in_order(X[:, self.columns], "C")), "predictions").reshape(y.shape) - y) ** 2
 
-    def coefficient_scores(self, fitted: Array | None) -> Row:
+    def coefficient_scores(self, fitted: Array | None, model: Any = None) -> Row:
         """The scores of coefficients for the columns that the solver was given. None has no scores."""
         if fitted is None:
             return {}
         coef, truth = np.zeros(self.task.X.shape[1]), self.task.coef
         coef[self.columns] = fitted
-        row: Row = {"n_nonzero": int(metrics.is_nonzero(coef).sum())}
+        selected = selected_by(model, coef)
+        row: Row = {"n_nonzero": int(metrics.is_nonzero(selected).sum())}
         if truth is not None:
             row["squared_error"] = metrics.squared_error(coef, truth)
             leading = np.zeros_like(truth)  # a decaying tail counts as error, but nobody is asked to select it
             leading[self.task.support] = truth[self.task.support]
             row["support_f1"] = metrics.support_f1(coef, leading, self.task.noise_floor)
-            row |= metrics.support_scores(coef, leading)
+            row |= metrics.support_scores(selected, leading)
         if self.task.problem is not None and np.isfinite(risk := self.task.problem.relative_risk(coef)):
             row["relative_risk"] = float(risk)
         return row
@@ -158,7 +159,7 @@ def _fit_and_score(trial: Trial, repeats: int) -> Row:
     if (losses := trial.test_losses(model)) is not None:
         row |= {"test_mse": float(losses.mean()), "test_mse_se": mean_standard_error(losses)}
         row["test_mse_samples"] = _as_text(block.mean() for block in np.array_split(losses, min(_BLOCKS, losses.size)))
-    return row | trial.coefficient_scores(coefficients_of(model, trial.X))
+    return row | trial.coefficient_scores(coefficients_of(model, trial.X), model)
 
 
 def _as_text(samples: Iterable[float]) -> str:

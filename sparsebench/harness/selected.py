@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from sparsebench.common import Array, Matrix
-from sparsebench.harness.coefficients import coefficients_of
+from sparsebench.harness.coefficients import coefficients_of, selected_by
 from sparsebench.harness.isolation import SolverProcess, is_foreign
 from sparsebench.harness.measure import describe, in_order
 from sparsebench.harness.metrics import is_nonzero
@@ -22,7 +22,7 @@ def _coefficients(solver: Solver, X: Matrix, y: Array) -> Array:
         coef = coefficients_of(model, X)
     if coef is None:
         raise ValueError("its predictions are not linear in the features")
-    return coef
+    return selected_by(model, coef)
 
 
 def selected_features(table: pd.DataFrame, solvers: list[Solver], data: Dataset, seed: int = 0) -> pd.DataFrame:

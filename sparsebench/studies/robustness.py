@@ -38,7 +38,9 @@ class Bound(NamedTuple):
     share: float = 0.03
 
 
-_MAIN = {"hadamard-cv": Bound("LassoCV", 0.95, 2, 0.005), "hadamard-increasing": Bound("LassoCV", 1.1, 3, 0.01)}
+_FIRST_CHOICES = ("hadamard-cv", "spike-slab")
+_MAIN = dict.fromkeys(_FIRST_CHOICES, Bound("LassoCV", 0.95, 2, 0.005))
+_MAIN["hadamard-increasing"] = Bound("LassoCV", 1.1, 3, 0.01)
 # Predicting the mean fails each bound: it has about 5 times the Lasso's error, and 1.5 times SGD's.
 _OTHERS = {
     **dict.fromkeys(("hadamard-constant", "hadamard-positive", "product", "mirror-hyperbolic"), Bound("LassoCV", 1.15)),
@@ -193,14 +195,17 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
                 high=bound.share,
             ),
         )
-    never = Claim(
-        "hadamard-cv's error is never over 5 times LassoCV's",
-        "The greatest ratio of hadamard-cv's test error to standardised LassoCV's. "
-        f"{table.loc['hadamard-cv', 'problems']} unlike problems of {_LEAST_ROWS} rows or more, a seed each",
-        table.loc["hadamard-cv", "most"],
-        high=5,
-    )
-    return targets("accuracy", *claims, never) + robust_streams.claims(rows)
+    claims += [
+        Claim(
+            f"{name}'s error is never over 5 times LassoCV's",
+            f"The greatest ratio of {name}'s test error to standardised LassoCV's. "
+            f"{table.loc[name, 'problems']} unlike problems of {_LEAST_ROWS} rows or more, a seed each",
+            table.loc[name, "most"],
+            high=5,
+        )
+        for name in _FIRST_CHOICES
+    ]
+    return targets("accuracy", *claims) + robust_streams.claims(rows)
 
 
 def _finding(rows: pd.DataFrame) -> str:
@@ -230,7 +235,7 @@ STUDY = Study(
         ),
         Plot(
             "ratios",
-            f"The same ratio for the two main solvers, on problems of {_LEAST_ROWS} rows or more.",
+            f"The same ratio for the main solvers, on problems of {_LEAST_ROWS} rows or more.",
             *("box", "over_counterpart", "columns"),
             panel="solver",
             where=f"call == 'fit' and n_samples >= {_LEAST_ROWS} and solver in {list(_MAIN)}",

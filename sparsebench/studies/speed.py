@@ -29,6 +29,8 @@ from sparsebench.studies.study import Claim, Plot, Study, measured_on, speedup, 
 from sparsebench.studies.tools import seed_count
 
 OURS, OUR_LASSO, SKLEARN, ORACLE = "hadamard-cv", "lasso-cv", "sklearn-lasso-cv", "oracle-least-squares"
+SPIKE_SLAB = "spike-slab"
+_NAMES = {OURS: "HadamardGDCV", SPIKE_SLAB: "SpikeSlabRegressor", OUR_LASSO: "Our LassoCV"}
 _LASSOS = (SKLEARN, "glmnet-cv", "adelie-cv")
 _ABESS = ("abess", "abess-short")
 _SLOW = ("glmnet-relaxed", "sklearn-omp-cv", "sklearn-lars-cv", "skglm-mcp")
@@ -64,7 +66,7 @@ _DRAWN = f"solver in {[OURS, OUR_LASSO, *_LASSOS]} and regime != 'pure noise' an
 
 def _solvers(regime: str, shape: tuple[int, int, int], with_slowest: bool) -> list[Solver]:
     n_samples, n_features, n_nonzero = shape
-    chosen: list[str | Solver] = [OURS, OUR_LASSO, "glmnet-cv", "adelie-cv", ORACLE]
+    chosen: list[str | Solver] = [OURS, SPIKE_SLAB, OUR_LASSO, "glmnet-cv", "adelie-cv", ORACLE]
     if with_slowest or regime in ("small", "tall", *_WEAK):
         chosen.append(SKLEARN)
     if regime == "small" or (with_slowest and shape == _WIDE[0][0]):
@@ -120,6 +122,7 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "seconds": seconds.join(passes),
         "against lassos": _standing(rows, OURS, _LASSOS),
         "against all": _standing(rows, OURS, _PEERS),
+        "spike-slab": _standing(rows, SPIKE_SLAB, _LASSOS),
         "our lasso": _standing(rows, OUR_LASSO, _LASSOS),
     }
     headlines = [
@@ -143,11 +146,11 @@ def _setting(rows: pd.DataFrame) -> str:
 
 
 def _speed_claim(rows: pd.DataFrame, regime: str, ours: str, peers: tuple[str, ...], target: float) -> Claim:
-    part, estimator = rows[rows["regime"] == regime], "HadamardGDCV" if ours == OURS else "Our LassoCV"
-    rival = "tuned Lasso" if peers == _LASSOS else "peer of any kind"
+    part, estimator = rows[rows["regime"] == regime], _NAMES[ours]
+    rival = {_LASSOS: "the fastest tuned Lasso", _PEERS: "the fastest peer of any kind"}.get(peers, SKLEARN)
     times = "at least" if target == 1 else f"{target:g} times"
     claim = speedup(
-        f"{estimator} is {times} as fast as the fastest {rival} {_IN_WORDS[regime]}",
+        f"{estimator} is {times} as fast as {rival} {_IN_WORDS[regime]}",
         f"The time of the fastest peer ({peers_that_ran(part, peers)}) over ours, tuning included: the geometric mean "
         f"over problems of the ratio of totals, on the seeds where the peer ran and converged. {_setting(part)}",
         _speed(part, ours, peers),
@@ -171,18 +174,22 @@ def _error_claim(rows: pd.DataFrame, regime: str) -> Claim:
 def _claims(rows: pd.DataFrame) -> list[Claim]:
     wide = rows[rows["regime"] == "wide"]
     errors = wide.pivot(index=["case", "seed"], columns="solver", values="squared_error")
-    near_oracle = Claim(
-        "On wide data, HadamardGDCV is nearly as accurate as an oracle that knows the support",
-        "The median of HadamardGDCV's squared error over that of least squares on the true support",
-        (errors[OURS] / errors[ORACLE]).median(skipna=False),
-        high=1.2,
-    )
+    near_oracle = [
+        Claim(
+            f"On wide data, {_NAMES[ours]} is nearly as accurate as an oracle that knows the support",
+            f"The median of {_NAMES[ours]}'s squared error over that of least squares on the true support",
+            (errors[ours] / errors[ORACLE]).median(skipna=False),
+            high=1.2,
+        )
+        for ours in (OURS, SPIKE_SLAB)
+    ]
     return [
         _speed_claim(rows, "wide", OURS, _LASSOS, 100),
         _speed_claim(rows, "wide", OURS, _PEERS, 3),
         _speed_claim(rows, "wide", OUR_LASSO, _LASSOS, 10),
+        _speed_claim(rows, "wide", SPIKE_SLAB, (SKLEARN,), 20),
         *(_speed_claim(rows, regime, OURS, _LASSOS, 1 if regime in _WEAK else 10) for regime in _OTHER),
-        *targets("accuracy", *measured_on(_setting(wide), near_oracle)),
+        *targets("accuracy", *measured_on(_setting(wide), *near_oracle)),
         *targets("accuracy", *(_error_claim(rows, regime) for regime in _OTHER)),
     ]
 

@@ -1,26 +1,24 @@
 """Paths, tuned fits and the relaxed Lasso beside glmnet, adelie and scikit-learn, each at its own default precision."""
 
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import PredefinedSplit
 
 from sparsebench.common import Array, Matrix
 from sparsebench.estimators.penalised.paths import lasso_path
 from sparsebench.harness.bridge.regressors import DEFAULT_TOL, GlmnetElasticNet
 from sparsebench.harness.cells import Cell, cell
-from sparsebench.harness.measure import Row, describe, in_order
+from sparsebench.harness.measure import Row, in_order
 from sparsebench.harness.metrics import alpha_max, relative_gap
 from sparsebench.harness.solvers import SOLVERS
-from sparsebench.harness.timing import timed
 from sparsebench.problems.generator import Problem, make_problem
 from sparsebench.problems.genotypes import mosaic_genotypes
-from sparsebench.studies.rounds import in_rounds
+from sparsebench.problems.standard import CORRELATIONS, SETTINGS, SIGNALS, SNRS, standard_problem
+from sparsebench.studies.rounds import race
 from sparsebench.studies.standings import (
     Ratio,
     least,
@@ -33,7 +31,6 @@ from sparsebench.studies.standings import (
 from sparsebench.studies.study import Claim, Study, every, speedup, targets
 from sparsebench.studies.tools import select
 
-Calls = Mapping[str, Callable[[], Any]]
 _N_ALPHAS, _LEAST_ALPHA, _N_FOLDS = 100, 1e-2, 5
 _GENOTYPES = "genotypes 600 x 4000"
 
@@ -57,41 +54,11 @@ _CASES = {
 }
 _OF_PATHS, _OF_TUNING, _WIDE = list(_CASES)[:4], list(_CASES)[3:5], list(_CASES)[5:]
 
-# The simulations of Hastie, Tibshirani and Tibshirani (2020).
-_SETTINGS = {"low": (100, 10, 5), "medium": (500, 100, 5), "high-5": (50, 1000, 5), "high-10": (100, 1000, 10)}
-_SIGNALS: list[dict[str, Any]] = [
-    {"layout": "spaced"},
-    {"layout": "first"},
-    {"layout": "first", "signal": "linear", "amplitude": 10},
-    {"layout": "first", "signal": "decaying"},
-]
-_SIGNALS_AND_CORRELATIONS = list(product(_SIGNALS, (0.0, 0.35, 0.7)))
-_SNRS = np.geomspace(0.05, 6, 10)
+_SIGNALS_AND_CORRELATIONS = list(product(SIGNALS, CORRELATIONS))
 
 
 def _alphas(X: Matrix, y: Array, l1_ratio: float = 1.0, centre: bool = True) -> Array:
     return alpha_max(X, y, centre) / l1_ratio * np.geomspace(1, _LEAST_ALPHA, _N_ALPHAS)
-
-
-def _race(calls: Calls, score: Callable[[Any], Row], repeat: bool) -> list[Row]:
-    """A row for each solver: its status, its time, and the score of its result."""
-    rows: dict[str, Row] = {}
-    for solver, call in calls.items():
-        try:
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                timing = timed(call, 1)
-        except ModuleNotFoundError as error:
-            rows[solver] = {"status": f"skipped: {error}", "seconds": np.nan}
-        except Exception as error:
-            rows[solver] = {"status": f"failed: {describe(error)}", "seconds": np.nan}
-        else:
-            gave_up = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
-            rows[solver] = {"status": "not converged" if gave_up else "ok", "seconds": timing.seconds}
-            rows[solver] |= score(timing.result)
-    if repeat:
-        for solver, times in in_rounds({name: calls[name] for name in rows if rows[name]["status"] == "ok"}, 1).items():
-            rows[solver] |= times
-    return [{"solver": solver, **row} for solver, row in rows.items()]
 
 
 def time_paths(X: Matrix, y: Array, repeat: bool = True) -> list[Row]:
@@ -105,7 +72,7 @@ def time_paths(X: Matrix, y: Array, repeat: bool = True) -> list[Row]:
         return {"duality_gap": relative_gap(X, y, getattr(result, "coef_path_", result), alphas, centre=False)}
 
     peers = {solver: theirs(solver) for solver in _WORK["path"].peers}
-    return _race({"lasso": lambda: lasso_path(X, y, alphas=alphas)[1], **peers}, score, repeat)
+    return race({"lasso": lambda: lasso_path(X, y, alphas=alphas)[1], **peers}, score, repeat)
 
 
 def time_tuning(X: Matrix, y: Array, ours: str, peer: str, repeat: bool = True) -> list[Row]:
@@ -127,7 +94,7 @@ def time_tuning(X: Matrix, y: Array, ours: str, peer: str, repeat: bool = True) 
             "difference": np.sqrt(np.mean((predictions[-1] - predictions[0]) ** 2)) / y.std(),
         }
 
-    return _race({ours: lambda: fit(ours), peer: lambda: fit(peer)}, score, repeat)
+    return race({ours: lambda: fit(ours), peer: lambda: fit(peer)}, score, repeat)
 
 
 class Work(NamedTuple):
@@ -154,39 +121,38 @@ _WORK = {
         "enet-cv", ("sklearn-enet-cv",), _WIDE, 10, "On wide data ElasticNetCV is ten times as fast as scikit-learn's"
     ),
     "relaxed": Work(
-        "lasso-relaxed", ("glmnet-relaxed",), list(_SETTINGS), 20, "Our relaxed Lasso is 20 times as fast as glmnet's"
+        "lasso-relaxed", ("glmnet-relaxed",), list(SETTINGS), 20, "Our relaxed Lasso is 20 times as fast as glmnet's"
     ),
 }
 
 
 def on_case(work: str, case: str, seed: int) -> list[Row]:
     """One race on one generated problem."""
-    problem, race = _CASES[case](seed), _WORK[work]
+    problem, rivals = _CASES[case](seed), _WORK[work]
     X, y = in_order(problem.X, "F"), problem.y
-    rows = time_paths(X, y) if work == "path" else time_tuning(X, y, race.ours, race.peers[0])
+    rows = time_paths(X, y) if work == "path" else time_tuning(X, y, rivals.ours, rivals.peers[0])
     return [{"work": work, "case": case, "seed": seed} | row for row in rows]
 
 
 def relaxed(case: str, seed: int) -> list[Row]:
     """Both relaxed Lassos on one draw. Successive seeds go through the signals, correlations and noise levels."""
     signal, correlation = _SIGNALS_AND_CORRELATIONS[seed % len(_SIGNALS_AND_CORRELATIONS)]
-    options = {"correlation": correlation, "snr": _SNRS[seed % _SNRS.size], "signs": "positive", **signal}
-    problem = make_problem(*_SETTINGS[case], design="toeplitz", **options, random_state=seed)
-    X, race = in_order(problem.X, "F"), _WORK["relaxed"]
+    problem = standard_problem(case, signal, correlation, SNRS[seed % len(SNRS)], seed)
+    X, rivals = in_order(problem.X, "F"), _WORK["relaxed"]
 
     def fit(solver: str) -> Callable[[], Any]:
         return lambda: SOLVERS[solver].make().fit(X, problem.y)
 
-    calls = {solver: fit(solver) for solver in (race.ours, *race.peers)}
-    rows = _race(calls, lambda model: {"relative_risk": problem.relative_risk(model.coef_)}, repeat=False)
+    calls = {solver: fit(solver) for solver in (rivals.ours, *rivals.peers)}
+    rows = race(calls, lambda model: {"relative_risk": problem.relative_risk(model.coef_)}, repeat=False)
     return [{"work": "relaxed", "case": case, "seed": seed} | row for row in rows]
 
 
 def _cells(full: bool) -> list[Cell]:
     seeds, draws = range(100, 103 if full else 101), range(100, 220 if full else 112)
-    races = [(work, case) for work, race in _WORK.items() if work != "relaxed" for case in race.cases]
+    races = [(work, case) for work, rivals in _WORK.items() if work != "relaxed" for case in rivals.cases]
     cells = [cell(on_case, work=work, case=case, seed=seed) for work, case in races for seed in seeds]
-    return cells + [cell(relaxed, case=case, seed=seed) for case in _SETTINGS for seed in draws]
+    return cells + [cell(relaxed, case=case, seed=seed) for case in SETTINGS for seed in draws]
 
 
 def _speeds(rows: pd.DataFrame, work: str) -> pd.DataFrame:
@@ -213,12 +179,12 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _speed_claim(rows: pd.DataFrame, work: str) -> Claim:
-    race, runs = _WORK[work], select(rows, work=work)
+    rivals, runs = _WORK[work], select(rows, work=work)
     statement = (
-        f"The time of {' or '.join(race.peers)}, at its best, over ours: the least of {'; '.join(race.cases)}. "
+        f"The time of {' or '.join(rivals.peers)}, at its best, over ours: the least of {'; '.join(rivals.cases)}. "
         f"Seeds a case: {runs['seed'].nunique()}"
     )
-    return unless_missing(speedup(race.claim, statement, _least_speed(rows, work), race.target), runs, race.peers)
+    return unless_missing(speedup(rivals.claim, statement, _least_speed(rows, work), rivals.target), runs, rivals.peers)
 
 
 def _claims(rows: pd.DataFrame) -> list[Claim]:
