@@ -23,7 +23,7 @@ NONE = np.empty(0, np.int64)
 
 @pytest.mark.parametrize(("precision", "score"), [(4.0, 0.0), (30.0, -25.0), (0.0, 0.0), (9.0, 40.0)])
 def test_one_effects_posterior_is_the_integral(precision, score):
-    slab, w = slab_of(Parameters(0.1, 0.8, 0.7, 1.0)), np.linspace(-40, 40, 40_001)
+    slab, w = slab_of(Parameters(0.1, 0.8, 1.5, 1.0)), np.linspace(-40, 40, 40_001)
     density = sum(weight * stats.norm.pdf(w, mean, np.sqrt(var)) for weight, mean, var in zip(*slab, strict=True))
     density *= np.exp(score * w - precision * w**2 / 2)
     factor, first, second = (integrate.trapezoid(density * w**power, w) for power in range(3))
@@ -32,31 +32,33 @@ def test_one_effects_posterior_is_the_integral(precision, score):
     assert_allclose(prior.moments(effect), [first / factor, second / factor], atol=1e-9)
 
 
-def draw_parameters(rng, d):
+def draw_parameters(rng, d, count=None):
     """From the prior, with a noise of 1: only its ratio to the size matters."""
     shares = (np.arange(10_000) + 0.5) / 10_000
     density = (1 - shares) / (shares + 1 / d)
-    share, explained = rng.choice(shares, p=density / density.sum()), rng.random()
+    share, explained = rng.choice(shares, count, p=density / density.sum()), rng.random(count)
     spread = 1 + prior.WIDE_WEIGHT * (prior.WIDE_VARIANCE - 1)
     size = np.sqrt(explained / (1 - explained) / (share * d * spread))
-    return Parameters(share, size, rng.uniform(0, prior.MOST_EVEN), 1.0)
+    return Parameters(share, size, rng.uniform(0, prior.MOST_EVEN, count), 1.0)
 
 
-def enumerated(design, rng, per_support=400):
+def enumerated(design, rng, per_support=300):
     """Inclusion probabilities and means from every support. On each, the coefficients and the noise are integrated
     exactly, and the prior's parameters and the slab's parts by draws from the prior."""
     d, n = design.n_features, design.rows.size
     A = design.copy_columns(np.arange(d), np.empty((d, n)))
-    gram, drawn = A @ A.T, [draw_parameters(rng, d) for _ in range(4000)]
-    shares, slabs = np.array([p.share for p in drawn]), np.array([slab_of(p) for p in drawn])
+    gram, drawn = A @ A.T, draw_parameters(rng, d, 500_000)
+    slab = slab_of(drawn)
+    centres, variances = (np.column_stack(np.broadcast_arrays(*parts)) for parts in (slab.means, slab.variances))
+    chances = [drawn.share**k * (1 - drawn.share) ** (d - k) for k in range(d + 1)]  # of one support of size k
+    given_size = [rng.choice(500_000, 50_000, p=chance / chance.sum()) for chance in chances]
+    log_priors = np.log(np.mean(chances, axis=1))
     noise = design.null * np.geomspace(0.05, 2, 25)  # a grid, even in the logarithm as its prior is
     supports, weights, means = np.array(list(product([False, True], repeat=d))), [], []
     for support in supports:
         k = support.sum()
-        chances = shares**k * (1 - shares) ** (d - k)
-        _, centres, variances = slabs[rng.choice(4000, per_support, p=chances / chances.sum())].transpose(1, 0, 2)
-        labels = rng.choice(3, (per_support, k), p=slabs[0, 0])
-        centre, variance = np.take_along_axis(centres, labels, 1), np.take_along_axis(variances, labels, 1)
+        rows, labels = rng.choice(given_size[k], (per_support, 1)), rng.choice(3, (per_support, k), p=slab.weights)
+        centre, variance = centres[rows, labels], variances[rows, labels]
         precision = n * gram[support][:, support] + np.eye(k) / variance[:, None]
         sides = np.stack([np.broadcast_to(n * design.z[support], centre.shape), centre / variance], axis=2)
         solved = np.linalg.solve(precision, sides)
@@ -64,7 +66,7 @@ def enumerated(design, rng, per_support=400):
         fit = (forms[:, 0, 0] - n * design.null) / unit**2 + 2 * forms[:, 0, 1] / unit + forms[:, 1, 1]
         cost = (centre**2 / variance + np.log(variance)).sum(axis=1) + np.linalg.slogdet(precision)[1]
         logs = (fit - cost) / 2 - (n - 1) * np.log(unit)
-        weights.append(special.logsumexp(logs) + np.log(chances.mean()))
+        weights.append(special.logsumexp(logs) + log_priors[k])
         posterior, mean = special.softmax(logs), np.zeros(d)
         mean[support] = posterior.sum(axis=0) @ solved[..., 0] + (posterior * unit).sum(axis=0) @ solved[..., 1]
         means.append(mean)
@@ -77,7 +79,7 @@ def dozen():
     problem = make_problem(30, 12, 2, design="toeplitz", correlation=0.85, snr=1, random_state=3)
     X = problem.X * (np.abs(problem.X) > 0.2)
     design = check_data(None, X, problem.y).design(fit_intercept=True, standardize=True)
-    return X, problem.y, *enumerated(design, np.random.default_rng(0), per_support=150)
+    return X, problem.y, *enumerated(design, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("way", ["all columns", "subsets", "part core", "sparse"])
@@ -90,7 +92,7 @@ def test_the_chain_agrees_with_enumeration_on_a_dozen_columns(dozen, way, monkey
     if way == "part core":
         monkeypatch.setattr(subsets, "_WHOLE_CORE", 4)
         monkeypatch.setattr(subsets, "_PART_CORE", 4)
-    found = engine.Sums(*chain.run(2500).means)
+    found = engine.Sums(*chain.run(4000).means)
     assert 0.3 < inclusion.max() < 0.95
     assert_allclose(found.inclusion, inclusion, atol=0.025)
     assert_allclose(found.mean, mean, atol=0.025 * np.sqrt(design.null))

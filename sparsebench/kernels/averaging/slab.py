@@ -14,10 +14,10 @@ from sparsebench.kernels.jit import helper
 NEGATIVE, POSITIVE, WIDE, SPIKE, COVARIATE = range(5)  # the labels; a covariate's prior is flat
 Triple = tuple[float, float, float]  # a number for each part of the slab
 
-# With these the slab's tails are about as heavy as Student's t with four degrees of freedom. Four times the weight,
-# at 16 times the variance, moved the mean error by under 2%, on simulations and on real data.
-WIDE_WEIGHT, WIDE_VARIANCE = 0.05, 25.0
-MOST_EVEN = 0.98  # so effects always vary by a fifth of their size; at 1 the chain could not move them
+# One effect in a hundred is about five times the others. With one in twenty, a few clear effects pass for wide ones
+# beside many tiny false ones, which costs 2% in risk; one in 500 gains nothing more.
+WIDE_WEIGHT, WIDE_VARIANCE = 0.01, 25.0
+MOST_EVEN = 5.0  # so effects always vary by a fifth of their size, which leaves the chain room to move them
 
 
 class Parameters(NamedTuple):
@@ -25,7 +25,7 @@ class Parameters(NamedTuple):
 
     share: float  # of the columns that have an effect
     size: float  # the root mean square of an effect that is not wide
-    evenness: float  # the mean of a positive effect over that size: 0 makes them normal, and 1 would make them equal
+    evenness: float  # a positive effect's mean over its standard deviation: at 0 effects are normal
     noise: float  # its variance
 
 
@@ -69,8 +69,9 @@ class Effect(NamedTuple):
 @helper
 def slab_of(parameters: Parameters) -> Slab:
     """Two mirrored parts, and a wide one for the few effects that dwarf the rest."""
-    mean, square = parameters.evenness * parameters.size, parameters.size**2
-    side, variance = (1 - WIDE_WEIGHT) / 2, square - mean**2
+    side, square = (1 - WIDE_WEIGHT) / 2, parameters.size**2
+    variance = square / (1 + parameters.evenness**2)
+    mean = parameters.evenness * np.sqrt(variance)
     return Slab((side, side, WIDE_WEIGHT), (-mean, mean, 0.0), (variance, variance, WIDE_VARIANCE * square))
 
 
@@ -187,7 +188,7 @@ def move_parameters(
         elif turn % 4 == 1:
             size *= np.exp(step / np.sqrt(4 * n_effects + 2))
         elif turn % 4 == 2:
-            evenness = abs(evenness + step / np.sqrt(16 * n_effects + 16))
+            evenness = abs(evenness + step / np.sqrt(n_effects + 1))
         else:
             noise *= np.exp(step * np.sqrt(2 / setting.freedom))
         proposal = Parameters(share, size, evenness, noise)

@@ -22,7 +22,7 @@ _MAIN = [OURS, "hadamard-cv", _LASSO, _RELAXED, _STEPWISE, "glmnet-cv", PEER]
 _EVERY = list(dict.fromkeys([*_MAIN, *BOUNDS]))
 _CELL = ["case", "signal", "correlation", "snr"]
 _LOW_SNR, _HIGH_SNR = 0.3, 2.0
-_FIRST_SEED = 200_000
+_FIRST_SEED = 210_000
 
 
 def one_draw(case: str, signal: str, correlation: float, snr: float, seed: int, solvers: list[str]) -> list[Row]:
@@ -43,7 +43,7 @@ def _cells(full: bool) -> list[Cell]:
     """The quick size has two noise levels, five apart, for each signal and correlation."""
     cells: list[Cell] = []
     for case, (i, (signal, correlation)) in product(SETTINGS, enumerate(product(SIGNALS, CORRELATIONS))):
-        for snr, draw in product(SNRS if full else SNRS[i % 5 :: 5], range(4 if full else 2)):
+        for snr, draw in product(SNRS if full else SNRS[i % 5 :: 5], range(4 if full else 3)):
             solvers = _EVERY if draw == 0 and (full or i % 4 == i // 3) else _MAIN
             labels = {"case": case, "signal": signal, "correlation": correlation, "snr": snr}
             cells.append(cell(one_draw, **labels, seed=_FIRST_SEED + len(cells), solvers=solvers))

@@ -19,7 +19,7 @@ _NOISE = "pure noise"
 _DESIGNS = ("Gaussian", "Toeplitz 0.9", "genotypes", _NOISE)
 _SURE = 0.9
 _EDGES = (0, 0.1, 0.3, 0.5, 0.7, _SURE)  # the lower ends of the bins of probability
-_FIRST_SEED = 300_000
+_FIRST_SEED = 310_000
 
 
 def _columns(design: str, seed: int) -> Array:
