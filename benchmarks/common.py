@@ -23,19 +23,23 @@ def stored(name, generate):
     if "SPARSEBENCH_PROBLEMS" not in os.environ:
         return generate()
     path = Path(os.environ["SPARSEBENCH_PROBLEMS"], f"{name}.npz")
-    if not path.exists() and os.environ["SPARSEBENCH_SIDE"] == "base":
+    if not path.exists():
+        if os.environ["SPARSEBENCH_SIDE"] != "base":  # BASE lacks the benchmark, so there is nothing to compare
+            return generate()
         np.savez(path, **generate())
     return dict(np.load(path))
 
 
 @cache
-def problem(n_samples, n_features, n_nonzero, design):
+def problem(n_samples, n_features, n_nonzero, design, outcome="continuous"):
+    other = {} if outcome == "continuous" else {"outcome": outcome, "snr": 2}  # older commits take neither
+
     def generate():
-        drawn = sparsebench.make_problem(n_samples, n_features, n_nonzero, design=design, random_state=0)
+        drawn = sparsebench.make_problem(n_samples, n_features, n_nonzero, design=design, random_state=0, **other)
         X = {"X": drawn.X} if design != "sparse" else {"entries": drawn.X.tocoo().data, "at": drawn.X.tocoo().coords}
         return X | {"y": drawn.y, "coef": drawn.coef}
 
-    data = stored(f"{design}-{n_samples}-{n_features}-{n_nonzero}", generate)
+    data = stored(f"{outcome}-{design}-{n_samples}-{n_features}-{n_nonzero}", generate)
     if design == "sparse":
         data["X"] = sparse.csr_array((data["entries"], tuple(data["at"])), (n_samples, n_features))
     return data
@@ -46,7 +50,8 @@ def prepared(name, *shape, **parameters):
     """A named solver and its data, after one fit if it has kernels to compile or load."""
     if name not in sparsebench.SOLVERS:
         raise NotImplementedError("this commit does not have it")
-    solver, data = sparsebench.SOLVERS[name], problem(*shape)
+    solver = sparsebench.SOLVERS[name]
+    data = problem(*shape, getattr(solver, "outcome", "continuous"))
     X, y = data["X"], data["y"]
     X = X.asformat("csc" if solver.order == "F" else "csr") if sparse.issparse(X) else np.asarray(X, order=solver.order)
     alpha = np.abs((y - y.mean()) @ X).max() / len(y) / 10

@@ -14,7 +14,7 @@ from sparsebench import SOLVERS
 from .common import prepared, problem, stored, tracking
 
 _QUICK = {"hadamard-cv", "hadamard-positive", "online", "eg", "boa", "saew", "rda", "lasso", "lasso-lars", "enet"}
-_QUICK |= {"spike-slab"}
+_QUICK |= {"spike-slab", "logistic", "poisson"}
 
 
 def __getattr__(name):
@@ -27,6 +27,7 @@ def __getattr__(name):
 
     def setup(self):
         shorter = {"eps": 0.01} if solver in ("enet-cv", "lasso-relaxed") else {}
+        shorter |= {"alphas": 20} if solver in ("logistic-cv", "poisson-cv") else {}
         self.model, self.X, self.y, self.truth = prepared(solver, *shape, "toeplitz", **shorter)
 
     return type(name, (tracking.Gated,), {"setup": setup, "version": version, "__module__": __name__})

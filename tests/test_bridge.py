@@ -17,6 +17,7 @@ from sparsebench.harness.bridge.installs import ADELIE, ADELIE_VARIABLE, GLMNET,
 from sparsebench.harness.bridge.regressors import GlmnetElasticNet
 from sparsebench.harness.bridge.server import server_for
 from sparsebench.harness.environment import library_versions
+from sparsebench.harness.generalised_peers import peer_path
 from sparsebench.harness.timing import timed
 
 PROBLEM = make_problem(60, 90, 4, random_state=1)
@@ -177,3 +178,11 @@ def test_versions_are_read_without_starting_anything(monkeypatch, tmp_path):
         monkeypatch.setenv(name, str(tmp_path / "bin"))
     monkeypatch.setenv(ADELIE_VARIABLE, str(tmp_path / "bin/python"))
     assert bridged_versions() == {"glmnet": "9.1-2", "adelie": "7.0"}
+
+
+@pytest.mark.parametrize(("outcome", "ours"), [("binary", "logistic"), ("count", "poisson")])
+def test_logistic_and_poisson_paths_are_ours(install, outcome, ours):
+    y = make_problem(60, 90, 4, outcome=outcome, snr=1, random_state=1).y
+    path = SOLVERS[ours].make_for(X, y).set_params(tol=1e-10).path(X, y, alphas=8, eps=0.1)
+    theirs = peer_path(install.name, X, y, path.alphas[1:], outcome, 1e-7)
+    np.testing.assert_allclose(theirs.coef_path_, path.coefs[:, 1:], atol=1e-4)

@@ -133,7 +133,9 @@ def test_a_time_limit_stops_a_hang_and_survives_a_crash(monkeypatch):
 
 @pytest.mark.parametrize("name", [name for name, solver in SOLVERS.items() if not solver.ours and name != "mean"])
 def test_a_peer_fits_or_is_skipped_with_its_reason(name):
-    row = compare(PROBLEM, solvers=name).iloc[0]
+    outcome = SOLVERS[name].outcome
+    problem = PROBLEM if outcome == "continuous" else make_problem(300, 10, 3, outcome=outcome)
+    row = compare(problem, solvers=name).iloc[0]
     assert "is not installed" in row["status"] or row["squared_error"] < 2
 
 

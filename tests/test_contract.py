@@ -19,7 +19,7 @@ from sparsebench import SOLVERS, make_problem
 OURS = {
     name: solver.given({"alpha_max": 1.0}).make(**({"alpha": 0.1} if solver.fixed_alpha else {}))
     for name, solver in SOLVERS.items()
-    if solver.ours
+    if solver.ours and solver.outcome == "continuous"
 }
 # These sample, or make one pass at a rate that suits long streams: test_online.py checks their accuracy.
 ROUGH = ("eg", "boa", "saew", "saew-calibrated", "rda", "seqsew", "screening")

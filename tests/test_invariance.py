@@ -14,6 +14,7 @@ BATCH = [
     name
     for name, solver in SOLVERS.items()
     if solver.ours
+    and solver.outcome == "continuous"
     and not name.startswith(("lasso", "enet"))
     and (name == "online" or not hasattr(solver.make(), "partial_fit"))
 ]

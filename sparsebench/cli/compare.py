@@ -17,6 +17,7 @@ def compare(
     context: typer.Context,
     file: Annotated[Path | None, typer.Argument(help="Your data. Without it, a problem is generated.")] = None,
     solvers: Annotated[str | None, typer.Option(help="Comma-separated names, or module:Class(name=value).")] = None,
+    outcome: Annotated[str | None, typer.Option(help="continuous, binary or count. Two values are binary.")] = None,
     form: Annotated[Format, typer.Option("--format")] = Format.table,
     seed: Annotated[int, typer.Option(min=0, help="Of the folds, or of the first problem.")] = 0,
     threads: Annotated[int, typer.Option(min=1, help="Threads for each solver.")] = 1,
@@ -53,6 +54,7 @@ def compare(
     from sparsebench.problems.generator import check_problem, make_problem
 
     options: dict[str, Any] = {name: context.params[name] for name in _FOR_PROBLEMS}
+    options["outcome"] = outcome or "continuous"
     if not file:
         check_problem(**options)
     elif features_out and (features_out.resolve() == file.resolve() or not features_out.parent.is_dir()):
@@ -65,13 +67,13 @@ def compare(
     from sparsebench.harness.solvers import default_solvers
     from sparsebench.harness.store import to_csv, write_atomically
     from sparsebench.harness.summary import anything_measured
-    from sparsebench.harness.tasks import fold_tasks, problem_task
+    from sparsebench.harness.tasks import announce_outcome, fold_tasks, problem_task
     from sparsebench.problems.files import load_file
 
     check_limits(threads, timeout)
     context.with_resource(limit_threads(threads))
     context.with_resource(isolating(is_foreign))
-    chosen = resolve_apart(default_solvers(not file) if solvers is None else solvers, timeout)
+    chosen = None if solvers is None else resolve_apart(solvers, timeout)
     if file:
         data = load_file(
             file, target, drop=drop or (), keep=keep or (), separator=separator, decimal=decimal, encoding=encoding
@@ -80,11 +82,13 @@ def compare(
             raise ValueError(f"{file} has {data.y.size} rows, fewer than the {folds} folds.")
         for note in data.notes:
             typer.echo(note, err=True)
-        tasks, total = fold_tasks(data.X, data.y, file.name, folds, seed), folds
+        outcome = announce_outcome(data.y, outcome)
+        tasks, total = fold_tasks(data.X, data.y, file.name, folds, seed, outcome=outcome), folds
         title = f"{file.name}: {data.y.size} rows, {len(data.names)} features, {folds} folds"
     else:
         tasks, total = (problem_task(make_problem(**options, random_state=seed + s)) for s in range(seeds)), seeds
         title = f"{design} design, n = {n_samples}, d = {n_features}, k = {n_nonzero}"
+    chosen = chosen or resolve_apart(default_solvers(not file, outcome or "continuous"), timeout)
     with progress("compare") as update:
         done = count(1)
         table = compare_on(tasks, chosen, threads, timeout, lambda: update(next(done), total))

@@ -15,7 +15,7 @@ from sparsebench.estimators.inputs import Data, check_data, check_finite
 from sparsebench.estimators.parameters import Valid, check_parameters
 
 
-class LinearRegressor(RegressorMixin, BaseEstimator):
+class LinearModel(BaseEstimator):
     """A fitted `coef_` and `intercept_`, on dense or sparse X."""
 
     coef_: Array
@@ -25,16 +25,6 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
     def _check(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> Data:
         check_parameters(type(self).__name__, vars(self), **self._RANGES)
         return check_data(self, X, y, sample_weight)
-
-    def _set_model(self, design: Design, w: Array, columns: Array | slice = slice(None)) -> None:
-        whole = np.zeros(design.n_features)
-        whole[columns] = w
-        self.coef_ = (whole * design.scale).astype(design.dtype, copy=False)
-        self.intercept_ = design.intercept(self.coef_)
-
-    def predict(self, X: Matrix) -> Array:
-        """`X @ coef_ + intercept_`, for X of shape (n_samples, n_features)."""
-        return self._predict(self._check_new(X))
 
     def _check_new(self, X: Matrix) -> Matrix:
         check_is_fitted(self, "coef_")
@@ -56,3 +46,17 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+class LinearRegressor(RegressorMixin, LinearModel):
+    """One for the square loss."""
+
+    def _set_model(self, design: Design, w: Array, columns: Array | slice = slice(None)) -> None:
+        whole = np.zeros(design.n_features)
+        whole[columns] = w
+        self.coef_ = (whole * design.scale).astype(design.dtype, copy=False)
+        self.intercept_ = design.intercept(self.coef_)
+
+    def predict(self, X: Matrix) -> Array:
+        """`X @ coef_ + intercept_`, for X of shape (n_samples, n_features)."""
+        return self._predict(self._check_new(X))

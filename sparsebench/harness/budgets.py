@@ -64,8 +64,8 @@ class Budgeted:
         trial, point = self.trial, {"budget": budget, "seconds": seconds}
         if (n_iter := iterations_of(model)) is not None:
             point["n_iter"] = n_iter
-        if (losses := trial.test_losses(model)) is not None:
-            point["test_mse"] = float(losses.mean())
+        scores = trial.test_scores(model)
+        point |= {name: float(losses.mean()) for name, losses in scores.by_row.items()} | scores.whole
         if trial.solver.fixed_alpha:
             point["duality_gap"] = trial.duality_gap(model)
         coef = coefficients_of(model, trial.X)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.dummy import DummyRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 
 from sparsebench.common import Array, Matrix
@@ -34,14 +34,20 @@ def iterations_of(model: Any) -> int | None:
 
 
 def coefficients_of(model: Any, X: Matrix) -> Array | None:
-    """The w for which `model.predict(X)` is `X @ w` plus a constant, or None if the model is not linear in X."""
-    if isinstance(model, DummyRegressor):
+    """The w for which `model.predict(X)` is `X @ w` plus a constant, or None if the model is not linear in X.
+
+    For a classifier that is its `decision_function`, and for a model of counts the logarithm of its predictions.
+    """
+    if isinstance(model, DummyRegressor | DummyClassifier):
         return None  # the baseline that uses no features is not to be ranked as the sparsest fit
     own = finite(model.coef_, "coefficients") if np.size(getattr(model, "coef_", [])) == X.shape[1] else None
     if own is not None and type(model).__module__.startswith("sparsebench."):
         return own  # ours are in X's units, though some clip their predictions
     with suppress(Exception), np.errstate(all="ignore"):  # a model may refuse rows unlike those that it was fitted to
-        return _from_predictions(model, X, own)
+        linear = _from_predictions(getattr(model, "decision_function", model.predict), X, own)
+        if linear is None and own is not None:
+            return _from_predictions(lambda rows: np.log(model.predict(rows)), X, own)
+        return linear
     return None
 
 
@@ -60,9 +66,9 @@ def finite(values: Any, what: str) -> Array:
     return array
 
 
-def _from_predictions(model: Any, X: Matrix, own: Array | None) -> Array | None:
+def _from_predictions(output: Callable[[Matrix], Any], X: Matrix, own: Array | None) -> Array | None:
     def predict(rows: Matrix) -> Array:
-        return finite(model.predict(rows.copy()), "predictions")
+        return finite(output(rows.copy()), "predictions")
 
     rows, eps = _some_rows(X), float(np.finfo(np.float32 if X.dtype == np.float32 else float).eps)
     if not _is_linear_between_rows(predict, rows, eps):

@@ -5,9 +5,8 @@ from typing import Any
 
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import check_X_y
 
-from sparsebench.common import STORED_TYPES, Matrix
+from sparsebench.common import Matrix
 from sparsebench.engines.threads import limit_threads
 from sparsebench.estimators.parameters import COUNT, POSITIVE, check_parameters, one_of
 from sparsebench.harness.finding import caption, finding_on_one_problem
@@ -17,7 +16,7 @@ from sparsebench.harness.printing import prints_to_stderr
 from sparsebench.harness.solvers import Solver, default_solvers
 from sparsebench.harness.spelling import resolve_solvers
 from sparsebench.harness.summary import summarise
-from sparsebench.harness.tasks import Task, fold_tasks, problem_task
+from sparsebench.harness.tasks import Task, announce_outcome, check_rows, fold_tasks, problem_task
 from sparsebench.harness.worker import Crashed
 from sparsebench.problems.generator import Problem
 
@@ -27,6 +26,7 @@ def compare(
     y: ArrayLike | None = None,
     solvers: Any = None,
     *,
+    outcome: str | None = None,
     cv: Any = 5,
     random_state: int = 0,
     threads: int = 1,
@@ -41,7 +41,9 @@ def compare(
         scored against its true coefficients and on fresh rows. X of small integers is kept as it is, but
         every solver gets the same standardised fold, so one fold at a time is held in float64.
     solvers : list or mapping, optional
-        Names from `sparsebench list`, scikit-learn regressors, or a mapping of labels to either.
+        Names from `sparsebench list`, scikit-learn regressors or classifiers, or a mapping of labels to either.
+    outcome : {"continuous", "binary", "count"}, optional
+        It decides the default solvers and the scores. A y of two values or words is binary unless this says otherwise.
     cv : int, splitter or iterable of splits
         A number means that many shuffled folds, seeded by `random_state`, with their rows shuffled too. Splits
         of your own, such as a `TimeSeriesSplit`, keep the order of their rows.
@@ -55,7 +57,8 @@ def compare(
     -------
     DataFrame
         A row a solver: `seconds`, `n_iter`, `test_mse`, `n_nonzero`, and for a problem `squared_error`,
-        `precision`, `recall`, `exact_support`, `support_f1` and `true_nonzero`. Each figure has its standard error
+        `precision`, `recall`, `exact_support`, `support_f1` and `true_nonzero`. Binary outcomes and counts also have
+        `test_deviance`, and binary ones `test_auc`. Each figure has its standard error
         (`*_se`). For the errors and the time, `*_best` marks the least, and `*_tied` every solver that a paired test
         cannot tell from it, itself included. Ratios are to the solver named in `baseline` (`*_vs_baseline`), a tuned
         Lasso if one ran, and to scikit-learn's `Lasso` (`*_vs_lasso`) and `LassoCV` (`*_vs_lasso_cv`) where they
@@ -69,15 +72,18 @@ def compare(
     >>> bool(table.loc[0, "squared_error_vs_lasso"] < 1)
     True
     """
-    generated = isinstance(X, Problem)
-    chosen = resolve_solvers(default_solvers(generated) if solvers is None else solvers)
     if isinstance(X, Problem):
         if y is not None:
             raise ValueError("A Problem holds its own y. Give the solvers by name: solvers=[...].")
+        if outcome not in (None, X.outcome):
+            raise ValueError(f"This Problem's outcome is {X.outcome}. Give outcome= to make_problem.")
         tasks: Iterable[Task] = [problem_task(X)]
+        defaults = default_solvers(True, X.outcome)
     else:
-        X, target = check_X_y(X, y, accept_sparse="csr", dtype=STORED_TYPES, y_numeric=True)
-        tasks = fold_tasks(X, target.astype(float), "data", cv, random_state)
+        rows, target = check_rows(X, y)
+        kind = announce_outcome(target, outcome)
+        tasks, defaults = fold_tasks(rows, target, "data", cv, random_state, outcome=kind), default_solvers(False, kind)
+    chosen = resolve_solvers(defaults if solvers is None else solvers)
     with isolating(None):
         return compare_on(tasks, chosen, threads, timeout)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from sparsebench.harness.summary import choose_baseline, is_oracle
+from sparsebench.harness.summary import choose_baseline, is_oracle, prediction_error
 from sparsebench.harness.uncertainty import LEVEL
 from sparsebench.harness.wording import heading, listed, show
 
@@ -15,12 +15,12 @@ def contenders(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 
     That is the error of the coefficients, unless the best predictions come from a solver that has none.
     """
-    table = table[~is_oracle(table)]
-    errors = table.reindex(columns=["squared_error", "test_mse"])
+    table, of_predictions = table[~is_oracle(table)], prediction_error(table)
+    errors = table.reindex(columns=["squared_error", of_predictions])
     known = errors["squared_error"].notna()
-    unranked_winner = errors["test_mse"][~known].min() < errors["test_mse"][known].min()
+    unranked_winner = errors[of_predictions][~known].min() < errors[of_predictions][known].min()
     by_coefficients = known.any() and (table["solver"].duplicated().any() or not unranked_winner)
-    measure = "squared_error" if by_coefficients else "test_mse"
+    measure = "squared_error" if by_coefficients else of_predictions
     return table[errors[measure].notna()], measure
 
 
@@ -99,5 +99,6 @@ def _basis(table: pd.DataFrame) -> str:
     if draws == 1:
         return "One draw: standard errors (±) and ties come from its test rows and repeated timings."
     count = f"{draws} {drawn}" if table["drawn"].nunique() == 1 else drawn
-    means = " (the test MSE of folds is their mean)" if "folds" in drawn else ""
+    scores = "test MSE of folds is" if prediction_error(table) == "test_mse" else "test scores of folds are"
+    means = f" (the {scores} their mean)" if "folds" in drawn else ""
     return f"Medians of {count}{means} ± standard errors; ties are by paired t-tests at {LEVEL:.0%}."

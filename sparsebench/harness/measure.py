@@ -14,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sparsebench.common import Array, Matrix
 from sparsebench.harness import metrics
-from sparsebench.harness.coefficients import coefficients_of, finite, iterations_of, selected_by
+from sparsebench.harness.coefficients import coefficients_of, iterations_of, selected_by
+from sparsebench.harness.outcomes import Scores, score_classes, score_numbers
 from sparsebench.harness.solvers import Solver
 from sparsebench.harness.tasks import Task
 from sparsebench.harness.timing import Timing, timed, timed_to_gap
@@ -29,7 +30,7 @@ class Trial:
     """A solver on a task: the data that it is given, and the scores of a model fitted to them."""
 
     def __init__(self, solver: Solver, task: Task) -> None:
-        self.solver, self.task, self.y = solver, task, task.y
+        self.solver, self.task, self.y = solver, task, task.target_for(solver)
         self.columns: Any = task.support if solver.oracle and task.coef is not None else slice(None)
         self.X = task.X[:, self.columns]
         if solver.oracle and not self.X.shape[1]:
@@ -45,12 +46,14 @@ class Trial:
         alphas = np.array([metrics.fixed_alpha(self.X, self.y)])
         return metrics.relative_gap(self.X, self.y, model.coef_[:, None], alphas)
 
-    def test_losses(self, model: Any) -> Array | None:
-        """The squared error on each test row, if there are any."""
+    def test_scores(self, model: Any) -> Scores:
+        """On the test rows, if there are any."""
         if not self.task.test:
-            return None
-        X, y = self.task.test
-        return (finite(model.predict(in_order(X[:, self.columns], "C")), "predictions").reshape(y.shape) - y) ** 2
+            return Scores({}, {})
+        X, y = in_order(self.task.test[0][:, self.columns], "C"), self.task.test[1]
+        if self.task.outcome == "binary":
+            return score_classes(model, X, y, self.task.levels, self.solver.classifies)
+        return score_numbers(model, X, y, self.task.outcome)
 
     def coefficient_scores(self, fitted: Array | None, model: Any = None) -> Row:
         """The scores of coefficients for the columns that the solver was given. None has no scores."""
@@ -103,6 +106,8 @@ def attempt(solver: Solver, task: Task, work: Callable[[Trial], Row]) -> Row:
 def _reason_to_skip(solver: Solver, task: Task) -> str:
     if solver.oracle and task.coef is None:
         return "the true support is not known"
+    if solver.outcome not in ("continuous", task.outcome):
+        return f"it is for a {solver.outcome} outcome"
     if solver.dense_only and sparse.issparse(task.X):
         return "it does not take sparse X"
     if task.y.size > solver.max_samples:
@@ -156,9 +161,11 @@ def _fit_and_score(trial: Trial, repeats: int) -> Row:
     row["seconds_samples"] = _as_text(timing.samples)
     if (n_iter := iterations_of(model)) is not None:
         row["n_iter"] = n_iter
-    if (losses := trial.test_losses(model)) is not None:
-        row |= {"test_mse": float(losses.mean()), "test_mse_se": mean_standard_error(losses)}
-        row["test_mse_samples"] = _as_text(block.mean() for block in np.array_split(losses, min(_BLOCKS, losses.size)))
+    scores = trial.test_scores(model)
+    for name, losses in scores.by_row.items():
+        row |= {name: float(losses.mean()), f"{name}_se": mean_standard_error(losses)}
+        row[f"{name}_samples"] = _as_text(block.mean() for block in np.array_split(losses, min(_BLOCKS, losses.size)))
+    row |= scores.whole
     return row | trial.coefficient_scores(coefficients_of(model, trial.X), model)
 
 

@@ -10,12 +10,14 @@ from sparsebench.harness.measure import describe, in_order
 from sparsebench.harness.metrics import is_nonzero
 from sparsebench.harness.printing import prints_to_stderr
 from sparsebench.harness.solvers import Solver
+from sparsebench.harness.summary import prediction_error
 from sparsebench.harness.tasks import standardised
 from sparsebench.harness.worker import Lost
 from sparsebench.problems.files import Dataset
 
 
 def _coefficients(solver: Solver, X: Matrix, y: Array) -> Array:
+    y = (y == y.max()).astype(float) if solver.classifies else y
     model = solver.make_for(X, y)
     with prints_to_stderr():
         model.fit(in_order(X, solver.order), y)
@@ -34,7 +36,7 @@ def selected_features(table: pd.DataFrame, solvers: list[Solver], data: Dataset,
     if linear.empty:
         raise ValueError("No solver gave coefficients, so there are no features to write.")
     selecting = linear[linear["n_nonzero"] < 0.95 * len(data.names)]
-    best = (linear if selecting.empty else selecting).sort_values("test_mse")["solver"].iloc[0]
+    best = (linear if selecting.empty else selecting).sort_values(prediction_error(table))["solver"].iloc[0]
     solver = {s.name: s for s in solvers}[best]
     rows = np.random.default_rng(seed).permutation(data.y.size)
     X, scaler = standardised(data.X[rows])

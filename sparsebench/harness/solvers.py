@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from sparsebench.common import Array, Matrix, check_choice
 from sparsebench.harness.formulas import OBSERVED, TRUTH, Formula
@@ -31,11 +31,23 @@ class Solver:
     oracle: bool = False  # is given the true support
     dense_only: bool = False
     max_samples: float = float("inf")
+    outcome: str = "continuous"  # that it is made for; a regressor for this one may be run on the others too
 
     @property
     def ours(self) -> bool:
         """Whether it is one of this package's estimators."""
         return isinstance(self.source, str) and self.source.startswith("sparsebench:")
+
+    @property
+    def classifies(self) -> bool:
+        """Whether it predicts labels."""
+        if self.description:  # a named solver, which need not be installed
+            return self.outcome == "binary"
+        try:
+            model = self.given(_ANY_PROBLEM).make()
+        except Exception:  # which is reported where it is run
+            return False
+        return is_classifier(model) if hasattr(model, "__sklearn_tags__") else hasattr(model, "predict_proba")
 
     @property
     def formulas(self) -> dict[str, Formula]:
@@ -108,10 +120,16 @@ def _lasso(name: str, source: str, description: str, headline: bool = False, **p
     return Solver(name, source, f"{description}, at alpha_max / 10", parameters, headline, "F", fixed_alpha=True)
 
 
+def _of_outcome(outcome: str, *solvers: Solver) -> list[Solver]:
+    return [replace(solver, outcome=outcome, order="F") for solver in solvers]
+
+
 _SKLEARN = "sklearn.linear_model"
+_GENERALISED = "sparsebench.harness.generalised_peers"
+_TENTH = {"alpha": Formula("alpha_max / 10")}
 _PEERS = "sparsebench.harness.peers"
 _BRIDGE = "sparsebench.harness.bridge.regressors"
-_NET = {"l1_ratio": 0.9, "alpha": Formula("alpha_max / 10")}
+_NET = {"l1_ratio": 0.9, **_TENTH}
 _NET_WORDS = "nine tenths l1, at the Lasso's alpha_max / 10"
 _PATIENT = {"max_iter": 100_000}
 _NAMED = [
@@ -200,11 +218,30 @@ _NAMED = [
     _lasso("glmnet-lasso", f"{_BRIDGE}:GlmnetLasso", "R's glmnet"),
     Solver("adelie-cv", f"{_BRIDGE}:AdelieCV", "adelie's cv_grpnet; needs a Python of its own", order="F"),
     _lasso("adelie-lasso", f"{_BRIDGE}:AdelieLasso", "adelie's grpnet"),
+    *_of_outcome(
+        "binary",
+        Solver("logistic-cv", "sparsebench:SparseLogisticRegressionCV", "l1 logistic, cross-validated", headline=True),
+        Solver("logistic", "sparsebench:SparseLogisticRegression", "l1 logistic, at alpha_max / 10", _TENTH, True),
+        Solver("sklearn-logistic-cv", f"{_GENERALISED}:sklearn_logistic_cv", "scikit-learn's, l1", headline=True),
+        Solver("sklearn-saga-cv", f"{_GENERALISED}:sklearn_logistic_cv", "the same by saga", {"solver": "saga"}),
+        Solver("sklearn-ridge-logistic", f"{_SKLEARN}:LogisticRegression", "scikit-learn's default", _PATIENT, True),
+        Solver("glmnet-logistic-cv", f"{_BRIDGE}:GlmnetLogisticCV", "R's cv.glmnet, binomial; needs Rscript"),
+    ),
+    *_of_outcome(
+        "count",
+        Solver("poisson-cv", "sparsebench:SparsePoissonRegressorCV", "l1 Poisson, cross-validated", headline=True),
+        Solver("poisson", "sparsebench:SparsePoissonRegressor", "l1 Poisson, at alpha_max / 10", _TENTH, True),
+        Solver("sklearn-ridge-poisson", f"{_SKLEARN}:PoissonRegressor", "scikit-learn's default", _PATIENT, True),
+        Solver("glmnet-poisson-cv", f"{_BRIDGE}:GlmnetPoissonCV", "R's cv.glmnet, Poisson; needs Rscript"),
+    ),
 ]
 SOLVERS = {solver.name: solver for solver in _NAMED}
 
 
-def default_solvers(generated: bool) -> list[str]:
-    """The rows of the default table. On data, the last two show when sparsity does not help."""
-    names = [solver.name for solver in _NAMED if solver.headline and (generated or not solver.oracle)]
-    return names if generated else [*names, "ridge-cv", "mean"]
+def default_solvers(generated: bool, outcome: str = "continuous") -> list[str]:
+    """The rows of the default table. On data, ridge and the mean show when sparsity does not help."""
+    headline = [solver for solver in _NAMED if solver.headline and solver.outcome == outcome]
+    names = [solver.name for solver in headline if generated or not solver.oracle]
+    if generated:
+        return names
+    return [*names, "ridge-cv", "mean"] if outcome == "continuous" else [*names, "mean"]

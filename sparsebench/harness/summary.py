@@ -12,11 +12,19 @@ from sparsebench.harness.measure import Row
 from sparsebench.harness.ties import independent_draws, is_tied, samples_within
 from sparsebench.harness.uncertainty import mean_standard_error, median_standard_error
 
-WITH_RATIOS = ("seconds", "n_iter", "squared_error", "test_mse", "support_f1", "n_nonzero")
-MEASURES = (*WITH_RATIOS, "relative_risk", "precision", "recall", "exact_support")
+WITH_RATIOS = ("seconds", "n_iter", "squared_error", "test_deviance", "test_mse", "support_f1", "n_nonzero")
+MEASURES = (*WITH_RATIOS, "test_auc", "relative_risk", "precision", "recall", "exact_support")
 SHARES = ("exact_support", "precision", "recall", "support_f1")
-RANKED = ("squared_error", "seconds", "test_mse")  # the least is the best
-TUNED_LASSOS = ("sklearn-lasso-cv", "lasso-cv", "glmnet-cv", "adelie-cv")
+RANKED = ("squared_error", "seconds", "test_deviance", "test_mse")  # the least is the best
+TUNED_LASSOS = (
+    "sklearn-lasso-cv",
+    "lasso-cv",
+    "glmnet-cv",
+    "adelie-cv",
+    "sklearn-logistic-cv",
+    "logistic-cv",
+    "poisson-cv",
+)
 _NAMED_RATIOS = {"sklearn-lasso": "lasso", "sklearn-lasso-cv": "lasso_cv"}
 SCORED = ("ok", "not converged")
 # In order of preference. One that did not converge took its whole budget, which would flatter the others' times.
@@ -26,6 +34,11 @@ _BASELINES = [*product(SCORED, TUNED_LASSOS), *product(SCORED, ["sklearn-lasso"]
 def anything_measured(rows: pd.DataFrame) -> bool:
     """Whether any row has figures."""
     return "status" not in rows or bool((rows["status"].isna() | rows["status"].isin(SCORED)).any())
+
+
+def prediction_error(table: pd.DataFrame) -> str:
+    """The column that ranks predictions: the deviance, where the outcome has one."""
+    return "test_deviance" if "test_deviance" in table and table["test_deviance"].notna().any() else "test_mse"
 
 
 def summarise(rows: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
@@ -148,7 +161,7 @@ def _estimate(rows: list[Row], name: str) -> dict[str, float]:
             name: values[0],
             f"{name}_se": first.get(f"{name}_se", median_standard_error(samples_within(first, name))),
         }
-    if name == "exact_support" or (name == "test_mse" and "fold" in first):
+    if name == "exact_support" or (name.startswith("test_") and "fold" in first):
         figure, error = fmean(values), mean_standard_error(values)
     else:
         figure, error = median(values), median_standard_error(values)

@@ -34,8 +34,9 @@ def is_tied(rows: list[Row], best: list[Row], measure: str) -> bool:
     if measure == "seconds":
         return not is_larger(samples_within(row, measure), samples_within(other, measure))
     # One draw gives one error of the coefficients. Only the test rows can tell two such fits apart.
-    if "test_mse_samples" in row and "test_mse_samples" in other:
-        blocks = samples_within(row, "test_mse"), samples_within(other, "test_mse")
+    of_rows = "test_deviance" if measure == "test_deviance" else "test_mse"
+    if f"{of_rows}_samples" in row and f"{of_rows}_samples" in other:
+        blocks = samples_within(row, of_rows), samples_within(other, of_rows)
         return not (is_larger_in_pairs(*blocks) or is_larger_in_pairs(*blocks[::-1]))
     return not is_larger_in_pairs(values, reference)
 

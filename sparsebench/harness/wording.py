@@ -14,6 +14,7 @@ LABELS = {
     "n_nonzero": "non-zeros",
     "true_nonzero": "true non-zeros",
     "test_mse": "test MSE",
+    "test_auc": "test AUC",
     "support_f1": "support F1",
 }
 

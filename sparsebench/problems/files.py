@@ -14,6 +14,7 @@ from sklearn.datasets import load_svmlight_file
 
 from sparsebench.common import STORED_TYPES, Array, Matrix
 from sparsebench.problems.delimited import find_column, numbers_in, read_delimited
+from sparsebench.problems.outcomes import two_labels
 from sparsebench.problems.population import usable_columns
 
 MAX_BYTES = 2 * 10**9
@@ -223,6 +224,12 @@ def _from_frame(
     values, notes = numbers_in(frame, decimal), []
     if len(frame) < 2:
         raise ValueError(f"it has {len(frame)} rows of data.")
+    if goal is not None and (labelled := two_labels(frame[goal])):
+        place = frame.columns.get_loc(goal)
+        if np.isnan(values[:, place]).all():  # not numbers with a decimal comma, say
+            values = values.copy()
+            values[:, place], (first, second) = labelled
+            notes.append(f"In the target, {first!r} is read as 0 and {second!r} as 1.")
 
     ordered, used = np.sort(values, axis=0), np.ones(frame.shape[1], bool)
     counting = (np.diff(ordered, axis=0) == 1).all(axis=0) & (len(frame) > 4)

@@ -13,6 +13,7 @@ from scipy.special import ndtr, ndtri
 
 from sparsebench.common import Array, Matrix, check_choice
 from sparsebench.problems.designs import DESIGNS
+from sparsebench.problems.outcomes import OUTCOMES, draw_outcome
 from sparsebench.problems.population import Population, check_matrix, forget_scan, sample_population
 from sparsebench.problems.signals import LAYOUTS, SIGNALS, halving_tail, minimax_error, noise_floor
 
@@ -24,7 +25,10 @@ _CANCELLED = 1e-20
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`y = X @ coef + noise * N(0, 1)`, and the distribution that it was drawn from."""
+    """`y = X @ coef + noise * N(0, 1)`, and the distribution that it was drawn from.
+
+    For another `outcome`, `X @ coef` is the log odds or the log mean, `noise` is 1, and risks are those of `X @ coef`.
+    """
 
     X: Matrix = field(repr=False)
     y: Array = field(repr=False)
@@ -35,6 +39,7 @@ class Problem:
     seed: int
     n_nonzero: int
     population: Population | None = field(default=None, repr=False)  # for a design from the user's data
+    outcome: str = "continuous"
 
     @property
     def support(self) -> Array:
@@ -68,7 +73,7 @@ class Problem:
         if self.population is None:
             return self._draw(rng, n_samples)
         X = self.population.X[self.population.held_out[:n_samples]]
-        return X, _respond(rng, X, self.coef, self.noise)
+        return X, draw_outcome(rng, X @ self.coef, self.outcome, self.noise)
 
     def stream(self, n_samples: int, chunk_size: int = 1000) -> Iterator[tuple[Matrix, Array]]:
         """Fresh rows in chunks, with one chunk in memory at a time. The same chunk size gives the same rows.
@@ -111,7 +116,7 @@ class Problem:
             X = DESIGNS[self.design].draw(rng, n, self.coef.size, self.parameter)
         else:
             X = self.population.X[rng.integers(self.population.X.shape[0], size=n)]
-        return X, _respond(rng, X, self.coef, self.noise)
+        return X, draw_outcome(rng, X @ self.coef, self.outcome, self.noise)
 
 
 def make_problem(
@@ -128,6 +133,7 @@ def make_problem(
     layout: str = "random",
     noise: float | None = None,
     snr: float | None = None,
+    outcome: str = "continuous",
     random_state: int | None = 0,
 ) -> Problem:
     """Draw a sparse regression problem.
@@ -157,6 +163,9 @@ def make_problem(
         The standard deviation of the Gaussian noise: 1 if neither it nor `snr` is given.
     snr : float, optional
         In place of `noise`: the population variance of `x @ coef` over the variance of the noise.
+    outcome : {"continuous", "binary", "count"}
+        `x @ coef` is the mean, the log odds of a 1, or the logarithm of a Poisson mean. The last two take no `noise`,
+        and `snr` scales the coefficients to give `x @ coef` that variance.
     random_state : int or None
         The seed. The support and signs do not depend on `n_samples`. None draws a new seed.
 
@@ -174,7 +183,7 @@ def make_problem(
     forget_scan(design)
     shape = n_samples, n_features, n_nonzero
     parameter, sizes = check_problem(
-        *shape, design, correlation, density, signal, amplitude, signs, layout, noise, snr, seed
+        *shape, design, correlation, density, signal, amplitude, signs, layout, noise, snr, seed, outcome
     )
     has_tail = isinstance(signal, str) and SIGNALS[signal].has_tail
     coef = _plant(np.random.default_rng([seed, 0]), n_features, sizes, layout, signs, has_tail)
@@ -189,8 +198,11 @@ def make_problem(
         if variance <= _CANCELLED * (coef @ coef):
             raise ValueError(f"With seed {seed} the signal's columns cancel each other, so no noise gives an snr.")
         noise = float(np.sqrt(variance / snr))
+        if outcome != "continuous":
+            coef, noise = coef / noise, 1.0
     noise = 1.0 if noise is None else noise
-    return Problem(X, _respond(rng, X, coef, noise), coef, design, parameter, noise, seed, n_nonzero, population)
+    y = draw_outcome(rng, X @ coef, outcome, noise)
+    return Problem(X, y, coef, design, parameter, noise, seed, n_nonzero, population, outcome)
 
 
 def check_problem(
@@ -207,6 +219,7 @@ def check_problem(
     noise: float | None = None,
     snr: float | None = None,
     seed: int = 0,
+    outcome: str = "continuous",
 ) -> tuple[float, Array]:
     """Refuse impossible arguments, without drawing. Returns the design's parameter and the signal's sizes."""
     _check_count("n_samples", n_samples, 1)
@@ -214,6 +227,9 @@ def check_problem(
     _check_count("n_nonzero", n_nonzero, 0)
     if n_nonzero > n_features:
         raise ValueError(f"n_nonzero ({n_nonzero}) cannot exceed n_features ({n_features}).")
+    check_choice("outcome", outcome, OUTCOMES)
+    if outcome != "continuous" and noise is not None:
+        raise ValueError(f"A {outcome} outcome has its own noise. Set the signal's strength by amplitude or snr.")
     if snr is not None:
         _check_snr(snr, noise, signal, n_nonzero)
     noise = 1.0 if noise is None else noise
@@ -261,10 +277,6 @@ def _plant(rng: np.random.Generator, d: int, sizes: Array, layout: str, signs: s
         columns, shares = halving_tail(support, d)
         coef[columns] = signed(sizes[-1] * shares)
     return coef
-
-
-def _respond(rng: np.random.Generator, X: Matrix, coef: Array, noise: float) -> Array:
-    return X @ coef + noise * rng.standard_normal(X.shape[0])
 
 
 def _moments(w: Array, design: str, parameter: float, population: Population | None) -> tuple[Any, Any]:

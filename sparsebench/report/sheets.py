@@ -14,7 +14,17 @@ from sparsebench.harness.wording import heading, is_number, show, show_with_erro
 
 MOST_SHEETS = 30  # problems with a sheet of their own; the rest share one
 PROSE = 50  # characters beyond which a cell is a sentence, and may be folded
-_ORDER = (*RANKED, "relative_risk", "precision", "recall", "exact_support", "support_f1", "n_nonzero", "n_iter")
+_ORDER = (
+    *RANKED,
+    "test_auc",
+    "relative_risk",
+    "precision",
+    "recall",
+    "exact_support",
+    "support_f1",
+    "n_nonzero",
+    "n_iter",
+)
 _FOR_PROGRAMS = re.compile(r"_vs_|_(se|iqr|best|tied)$|^(compile_seconds|baseline|draws|drawn|oracle)$")
 
 

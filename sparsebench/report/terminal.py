@@ -8,7 +8,17 @@ from sparsebench.report.sheets import Column, Sheet, fold
 # The columns that are kept longest, the most needed first. Any other goes before these, from the right.
 _NEEDED = (
     *("solver", "verdict", "benchmark", "claim", "ratio", "measured", "low", "high", "description", "statement"),
-    *("status", "squared_error", "seconds", "precision", "recall", "test_mse", "n_nonzero"),
+    *(
+        "status",
+        "squared_error",
+        "seconds",
+        "test_deviance",
+        "test_auc",
+        "precision",
+        "recall",
+        "test_mse",
+        "n_nonzero",
+    ),
 )
 _MARKS = {"best": "*", "tied": "=", "": ""}
 _GAP = 2

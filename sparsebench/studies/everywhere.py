@@ -43,7 +43,7 @@ _CASES: dict[str, tuple[tuple[int, int, int], dict[str, Any]]] = {
 }
 _LARGE = ("1000 x 100,000", "sparse 20,000 x 200,000", "dense signal, tall")
 _LAYOUTS = {"float32": lambda X: X.astype(np.float32), "Fortran order": np.asfortranarray, "DataFrame": pd.DataFrame}
-_OURS = [name for name, solver in SOLVERS.items() if solver.ours]
+_OURS = [name for name, solver in SOLVERS.items() if solver.ours and solver.outcome == "continuous"]
 _TUNED = "sklearn-lasso-cv"
 _DEFAULTS = {
     "hadamard-cv": ("fit", "predict"),

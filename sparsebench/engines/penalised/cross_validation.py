@@ -17,7 +17,7 @@ from sparsebench.engines.penalised.path import LassoPath, LassoSolver
 from sparsebench.engines.working_set import WorkingSet
 from sparsebench.kernels.cholesky import TIE
 
-_CHECK_EVERY = 4
+CHECK_EVERY = 4
 _FOLD_SLACK = 10  # a fold is only scored, so its gap may be a larger share of its objective; this costs no time
 
 
@@ -69,9 +69,7 @@ def cross_validate(score: Callable[[Split], list[ScoredPath]], splits: Sequence[
 def fold_path(solver: LassoSolver, alphas: Array) -> LassoPath:
     """A path that is precise enough to be scored, on only the columns that it uses."""
     tolerance = solver.tolerance._replace(relative=_FOLD_SLACK * solver.tolerance.relative)
-    path = solve_path(replace(solver, tolerance=tolerance, check_every=_CHECK_EVERY), alphas)
-    used = path.coefs.any(axis=0)
-    return path._replace(columns=path.columns[used], coefs=path.coefs[:, used])
+    return solve_path(replace(solver, tolerance=tolerance, check_every=CHECK_EVERY), alphas).on_used_columns()
 
 
 def held_out_residuals(held_out: Design, columns: Array, coefs: Array) -> Array:

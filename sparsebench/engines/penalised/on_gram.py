@@ -14,12 +14,16 @@ _NEWTON_STEPS = 2  # that an alpha takes at the least
 
 
 class GramSolver:
-    """Keeps the factor or the inverse from one alpha to the next. `rank` bounds the independent columns."""
+    """Keeps the factor or the inverse from one alpha to the next. `rank` bounds the independent columns.
 
-    def __init__(self, rank: int) -> None:
+    `exact_at_once` is for a Gram matrix that cost more than its factor will.
+    """
+
+    def __init__(self, rank: int, exact_at_once: bool = False) -> None:
         self._rank, self._factor = rank, empty_factor(0)
         self._newton: Newton | None = Newton()  # None once its rounding has proved too coarse for this problem
-        self._saving = 0  # iterations that it would have saved so far, which count towards the cost of its start
+        # The iterations that it would have saved so far, which count towards the cost of its start.
+        self._saving = rank if exact_at_once else 0
 
     @property
     def takes_newton_steps(self) -> bool:

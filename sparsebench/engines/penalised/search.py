@@ -4,15 +4,17 @@ A batch of alphas is solved on the set. Then one pass over X checks those soluti
 and chooses which to add.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from sparsebench.common import Array
-from sparsebench.engines.penalised.subproblem import Subproblem
+from sparsebench.engines.design import Design
+from sparsebench.engines.penalised.penalty import Penalty
+from sparsebench.engines.penalised.subproblem import Solved
 from sparsebench.engines.penalised.tolerance import Tolerance
-from sparsebench.engines.working_set import largest
-from sparsebench.kernels.penalised.objective import duality_gap, penalty_value
+from sparsebench.engines.working_set import WorkingSet, largest
+from sparsebench.kernels.penalised.objective import Objective
 
 # These set the cost of the search, and not its result.
 _BATCH = 12  # alphas solved between passes; twice as many while few columns enter
@@ -20,6 +22,33 @@ _HORIZON = 24  # times sqrt(columns) / support, the alphas in a batch that balan
 _MARGIN = 0.98  # of the way to entering, from which a column that is forecast to come nearer joins
 _MOST = 4  # a sparse set with one in this many columns takes them all: checks then cost more than idle columns
 _NEARLY = 0.95  # of the way to entering, from which a column is taken along with those that must
+
+
+class SolverOnSet(Protocol):
+    """What the search needs of a loss. `Subproblem`, for the square loss, describes each part."""
+
+    design: Design
+    penalty: Penalty
+    set: WorkingSet
+    null: float
+    c: Array
+    by_ridges: bool
+
+    @property
+    def w(self) -> Array: ...
+
+    @property
+    def takes_newton_steps(self) -> bool: ...
+
+    def start(self, w: Array) -> None: ...
+
+    def extrapolate(self, previous: Array, alphas: Array) -> None: ...
+
+    def solve(self, alpha: float, tolerance: Tolerance, max_iter: int) -> Solved: ...
+
+    def residuals(self, alphas: Array, solutions: list[Array]) -> Array: ...
+
+    def gap_and_value(self, objective: Objective, w: Array, c: Array, residual: Array) -> tuple[float, float]: ...
 
 
 class LassoPath(NamedTuple):
@@ -41,6 +70,11 @@ class LassoPath(NamedTuple):
     def missed(self) -> Array:
         """The indices of the alphas that did not converge."""
         return np.flatnonzero(self.gaps > self.goals)
+
+    def on_used_columns(self) -> "LassoPath":
+        """Without the columns that are zero throughout."""
+        used = self.coefs.any(axis=0)
+        return self._replace(columns=self.columns[used], coefs=self.coefs[:, used])
 
     def last(self, n_features: int) -> Array:
         """The coefficients of all columns at the last alpha."""
@@ -86,7 +120,7 @@ class PathSearch:
     """The `Search` for the solutions at decreasing alphas."""
 
     def __init__(
-        self, subproblem: Subproblem, alphas: Array, tolerance: Tolerance, max_iter: int, check_every: int
+        self, subproblem: SolverOnSet, alphas: Array, tolerance: Tolerance, max_iter: int, check_every: int
     ) -> None:
         self._subproblem, self._set = subproblem, subproblem.set
         self._design, self._penalty = subproblem.design, subproblem.penalty
@@ -112,7 +146,7 @@ class PathSearch:
         )
         self._start = start[columns]
         if self._alphas.size == 1 and columns.size >= self._least_growth and not start.any():
-            self._rough_gap = 1e-3 * self._design.null
+            self._rough_gap = 1e-3 * self._subproblem.null
         return columns
 
     def path(self) -> LassoPath:
@@ -175,7 +209,7 @@ class PathSearch:
         design = self._design
         stride = self._check_every * (2 if self._check_every > 1 and len(batch.indices) > _BATCH else 1)
         checked = list(batch.indices[::-stride])[::-1]
-        residuals = design.target - self._set.fitted(np.array([self._solutions[i] for i in checked]))
+        residuals = self._subproblem.residuals(self._alphas[checked], [self._solutions[i] for i in checked])
         correlations = design.correlate(residuals)
         correlations[:, self._set.columns] = 0.0
         levels = self._penalty.entry_levels(correlations)
@@ -191,11 +225,11 @@ class PathSearch:
 
     def _stands(self, i: int, violators: Array, correlations: Array, residual: Array) -> bool:
         """Note solution i's gap over the set and the `violators`, and say whether there is no more to do for it."""
-        path, columns, squares = self._path, np.append(self._set.columns, violators), float(residual @ residual)
+        path, columns = self._path, np.append(self._set.columns, violators)
         objective = self._penalty.objective(self._alphas[i], columns, self._design.norms)
         w = _padded(self._solutions[i], columns.size)
-        path.gaps[i] = duality_gap(objective, w, correlations, squares)
-        path.goals[i] = self._tolerance.goal(squares / 2 + penalty_value(objective, w), w, objective.norms)
+        path.gaps[i], value = self._subproblem.gap_and_value(objective, w, correlations, residual)
+        path.goals[i] = self._tolerance.goal(value, w, objective.norms)
         if path.n_iter[i] >= self._max_iter:
             return True
         if not (self._has_grown or self._rough_gap or violators.size):  # only rounding is left
@@ -232,7 +266,7 @@ class PathSearch:
             n_waiting, room = (n_features, n_features) if takes_most else (n_waiting, 4 * room)
         if not self._penalty.has_ridge:  # no more than the rows can enter
             room = min(room, max(self._least_growth, n_rows))
-        self._rough_gap = 0.03 * min(self._path.gaps[0], self._design.null) if n_waiting > room else 0.0
+        self._rough_gap = 0.03 * min(self._path.gaps[0], self._subproblem.null) if n_waiting > room else 0.0
         return min(n_waiting, room)
 
 

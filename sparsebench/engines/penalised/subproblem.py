@@ -19,7 +19,7 @@ from sparsebench.kernels.cholesky import empty_factor
 from sparsebench.kernels.coordinates import GramView
 from sparsebench.kernels.penalised.coordinate_descent import MEMORY, follow_line, objective_value, solve_by_columns
 from sparsebench.kernels.penalised.hoff import solve_by_ridges
-from sparsebench.kernels.penalised.objective import Objective, penalty_value
+from sparsebench.kernels.penalised.objective import Objective, duality_gap, penalty_value
 from sparsebench.kernels.penalised.pivots import update_correlations
 
 _ITERATIONS_PER_CALL = 15  # between looks at the cost, and chances for Ctrl-C
@@ -42,7 +42,7 @@ class Subproblem:
     def __init__(self, design: Design, penalty: Penalty, n_alphas: int, by_ridges: bool) -> None:
         self.design, self.penalty, self._n_alphas = design, penalty, min(n_alphas, _PLANNED_ALPHAS)
         self.by_ridges = by_ridges  # Hoff's method in place of coordinate descent
-        self.set = WorkingSet(design)
+        self.set, self.null = WorkingSet(design), design.null
         self._unpenalised = Unpenalised(design, penalty)
         rank = design.n_features if penalty.has_ridge else min(design.rows.size, design.n_features)
         self._on_gram, self._anderson = GramSolver(rank), empty_factor(MEMORY)
@@ -96,6 +96,15 @@ class Subproblem:
                 self._slow = True
                 if not isinstance(self._view, GramView) and self._gram_pays(urgent=3 * taken > max_iter):
                     self._view = self._gram_view()
+
+    def residuals(self, alphas: Array, solutions: list[Array]) -> Array:
+        """A row for each solution."""
+        return self.design.target - self.set.fitted(np.array(solutions))
+
+    def gap_and_value(self, objective: Objective, w: Array, c: Array, residual: Array) -> tuple[float, float]:
+        """The duality gap and the objective, on any columns."""
+        squares = float(residual @ residual)
+        return duality_gap(objective, w, c, squares), squares / 2 + penalty_value(objective, w)
 
     def _goal(self, objective: Objective, tolerance: Tolerance, gap: float) -> float:
         # The objective is at least the penalty, which is cheaper to find and usually settles it.

@@ -26,8 +26,13 @@ class Tolerance(NamedTuple):
     @classmethod
     def of(cls, design: Design, tol: float) -> Self:
         """What `tol` asks for. Below 1e-13 of y's mean square a gap is rounding error."""
-        floor = 1e-13 * design.null
-        return cls(max(float(tol) * design.null, floor), _RELATIVE_FACTOR * float(tol), floor)
+        return cls.beside(design.null, tol)
+
+    @classmethod
+    def beside(cls, null: float, tol: float) -> Self:
+        """The same for any loss, whose mean deviance at w = 0 is `null`."""
+        floor = 1e-13 * null
+        return cls(max(float(tol) * null, floor), _RELATIVE_FACTOR * float(tol), floor)
 
     def goal(self, value: float, w: Array, norms: Array) -> float:
         """The gap to reach at w, where the objective is `value`."""

@@ -1,6 +1,7 @@
 """What the Lasso, the elastic net and their paths share: the grid, the start, the warning and the attributes."""
 
 import warnings
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
@@ -13,7 +14,6 @@ from sklearn.utils import check_array
 
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.design import Design
-from sparsebench.engines.penalised.methods import largest_alpha
 from sparsebench.engines.penalised.path import LassoPath, LassoSolver
 from sparsebench.engines.penalised.penalty import Penalty
 from sparsebench.engines.penalised.tolerance import Tolerance
@@ -21,12 +21,12 @@ from sparsebench.estimators.base import LinearRegressor
 from sparsebench.estimators.penalised.factors import PenaltyFactor
 
 
-def alpha_grid(design: Design, penalty: Penalty, alphas: int | ArrayLike, eps: float) -> Array:
+def alpha_grid(largest: Callable[[], float], penalty: Penalty, alphas: int | ArrayLike, eps: float) -> Array:
     """The given penalties in decreasing order, or that many from the largest useful one to `eps` times it."""
     if isinstance(alphas, Integral) and int(alphas) >= 1:
         if penalty.l1_ratio == 0:
             raise ValueError("With l1_ratio=0 no alpha makes the coefficients zero, so give alphas as a list.")
-        top = largest_alpha(design, penalty)
+        top = largest()
         return np.geomspace(top, top * eps, int(alphas)) if top > 0 else np.full(int(alphas), 1e-15)
     grid = np.asarray(alphas, dtype=float)
     if grid.ndim != 1 or not grid.size or not np.all((grid >= 0) & (grid < np.inf)):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsebench.common import Matrix
-from sparsebench.engines.penalised.methods import solve_path
+from sparsebench.engines.penalised.methods import largest_alpha, solve_path
 from sparsebench.engines.penalised.path import LassoSolver
 from sparsebench.engines.penalised.tolerance import Tolerance
 from sparsebench.engines.progress import reporting
@@ -123,7 +123,8 @@ def _path(name: str, arguments: dict[str, Any]) -> tuple[Any, ...]:
     count = 100 if given.n_alphas is None else given.n_alphas
     with reporting(name, given.verbose):
         design = factors.restrict(data.design(fit_intercept=False, standardize=False))
-        grid = alpha_grid(design, penalty, count if given.alphas is None else given.alphas, given.eps)
+        alphas = count if given.alphas is None else given.alphas
+        grid = alpha_grid(lambda: largest_alpha(design, penalty), penalty, alphas, given.eps)
         start = None if given.coef_init is None else check_start(given.coef_init, design.n_features, given.positive)
         path = solve_path(LassoSolver(design, Tolerance.of(design, given.tol), given.max_iter, penalty), grid, start)
     warn_unconverged(path, stacklevel=4)

@@ -1,5 +1,6 @@
 """The fit that `LassoCV` and `ElasticNetCV` share."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from sparsebench.common import Array, Matrix, Split
 from sparsebench.engines.design import Design
 from sparsebench.engines.penalised.cross_validation import Choice, ScoredPath, Validation, cross_validate, score_path
-from sparsebench.engines.penalised.methods import solve_one
+from sparsebench.engines.penalised.methods import largest_alpha, solve_one
 from sparsebench.engines.penalised.path import LassoPath, LassoSolver
 from sparsebench.engines.penalised.penalty import Penalty
 from sparsebench.engines.progress import reporting
@@ -52,7 +53,9 @@ class TunedRegressor(PenalisedRegressor, RoutesToSplitter):
 
         with reporting(type(self).__name__, self.verbose):
             design = factors.restrict(data.design(self.fit_intercept, standardize=False))
-            grids = np.array([alpha_grid(design, penalty, self.alphas, self.eps) for penalty in penalties])
+            grids = np.array(
+                [alpha_grid(partial(largest_alpha, design, one), one, self.alphas, self.eps) for one in penalties]
+            )
             validation = cross_validate(score, splits, effective_n_jobs(self.n_jobs))
             final = self._fit_best(self._solvers(design, penalties), grids, validation, validation.choose(self.rule))
         self._keep(design, final)

@@ -4,7 +4,7 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.exceptions import ConvergenceWarning
 
 from sparsebench.common import Array, Matrix
@@ -17,6 +17,7 @@ from sparsebench.harness.timing import TimedInside
 # Between a path's alphas. Of 1 to 20 steps down to alpha_max / 100, five were about the fastest for both libraries,
 # and up to 24 times as fast as one.
 _WARM_START_RATIO = 3
+_FAMILIES = {"continuous": 0, "binary": 1, "count": 2}  # as the servers number them
 DEFAULT_TOL = 1e-7**0.5  # the `tol` that gives both libraries their own default threshold
 
 
@@ -24,6 +25,7 @@ class Bridged(TimedInside):
     """A linear model that another interpreter fits. `seconds_` leaves out its start and the transfer of the data."""
 
     install: ClassVar[Install]
+    outcome = "continuous"
 
     def __init__(self) -> None:
         server_for(self.install, current_limit() or 1)
@@ -31,6 +33,7 @@ class Bridged(TimedInside):
     def _run(self, task: str, X: Matrix, y: Array, **settings: Any) -> Self:
         threads = current_limit() or 1
         job = {"shape": X.shape, **_columns(X), "y": np.asarray(y, float), "threads": threads, **settings}
+        job["family"] = _FAMILIES[self.outcome]
         answer = server_for(self.install, threads).ask(task, job)
         if "unconverged" in answer:
             warnings.warn(answer["unconverged"], ConvergenceWarning, stacklevel=3)
@@ -53,6 +56,13 @@ def _columns(X: Matrix) -> dict[str, Array]:
     columns = sparse.csc_array(X, dtype=float, copy=True)
     columns.sum_duplicates()
     return {"x": columns.data, "indices": columns.indices, "indptr": columns.indptr}
+
+
+def _approach(top: float, alpha: float) -> Array:
+    """A short path to `alpha`, since both libraries are built for warm starts."""
+    top = max(top, alpha)
+    steps = max(int(np.ceil(np.log(top / alpha) / np.log(_WARM_START_RATIO))), 1)
+    return np.geomspace(top, alpha, steps + 1)[1:]
 
 
 class BridgedCV(Bridged):
@@ -80,10 +90,8 @@ class BridgedLasso(Bridged):
         self.alpha, self.tol, self.fit_intercept = alpha, tol, fit_intercept
 
     def fit(self, X: Matrix, y: Array) -> Self:
-        """Solve for `alpha` by a short path, since both libraries are built for warm starts."""
-        top = max(alpha_max(X, y, self.fit_intercept), self.alpha)
-        steps = max(int(np.ceil(np.log(top / self.alpha) / np.log(_WARM_START_RATIO))), 1)
-        return self.fit_path(X, y, np.geomspace(top, self.alpha, steps + 1)[1:])
+        """Solve for `alpha`."""
+        return self.fit_path(X, y, _approach(alpha_max(X, y, self.fit_intercept), self.alpha))
 
     def fit_path(self, X: Matrix, y: Array, alphas: Array) -> Self:
         """Solve for each of these falling alphas. `coef_path_` has a column for each.
@@ -99,6 +107,60 @@ class GlmnetCV(BridgedCV):
     """`cv.glmnet`, at `lambda.min`."""
 
     install = GLMNET
+
+
+class GlmnetLogisticCV(GlmnetCV):
+    """The same for a y of 0 or 1."""
+
+    outcome = "binary"
+
+    def decision_function(self, X: Matrix) -> Array:
+        """The log odds of a 1."""
+        return super().predict(X)
+
+    def predict_proba(self, X: Matrix) -> Array:
+        """Of 0 and of 1."""
+        return special.expit(np.outer(self.decision_function(X), [-1, 1]))
+
+    def predict(self, X: Matrix) -> Array:
+        """The more likely."""
+        return (self.decision_function(X) > 0).astype(float)
+
+
+class GlmnetPoissonCV(GlmnetCV):
+    """The same for counts."""
+
+    outcome = "count"
+
+    def predict(self, X: Matrix) -> Array:
+        """The expected count."""
+        return np.exp(super().predict(X))
+
+
+class BridgedGeneralised(BridgedLasso):
+    """Paths of l1-penalised logistic or Poisson regression."""
+
+    def __init__(self, outcome: str, tol: float = DEFAULT_TOL) -> None:
+        super().__init__(tol=tol)
+        self.outcome = outcome
+
+    def fit_path(self, X: Matrix, y: Array, alphas: Array) -> Self:
+        """As for the Lasso. The first alpha is reached by a short path."""
+        super().fit_path(X, y, np.append(_approach(alpha_max(X, y), alphas[0])[:-1], alphas))
+        self.coef_path_ = self.coef_path_[:, -len(alphas) :]
+        return self
+
+
+class GlmnetGeneralised(BridgedGeneralised):
+    """`glmnet`, binomial or Poisson."""
+
+    install = GLMNET
+
+
+class AdelieGeneralised(BridgedGeneralised):
+    """`grpnet`, binomial or Poisson."""
+
+    install = ADELIE
 
 
 class GlmnetRelaxed(BridgedCV):

@@ -10,6 +10,7 @@ from importlib import import_module, metadata, util
 from typing import Any, NamedTuple
 
 Job = dict[str, Any]
+_FAMILIES = ("gaussian", "binomial", "poisson")
 _MIN_RATIOS = (1e-1, 1e-2, 1e-3, 1e-4)  # from adelie's default to glmnet's smallest
 
 
@@ -76,10 +77,11 @@ def follow_path(X: Any, job: Job) -> Fit:
     adelie, start = import_module("adelie"), time.perf_counter()
     state = adelie.grpnet(
         X,
-        adelie.glm.gaussian(job["y"]),
+        getattr(adelie.glm, _FAMILIES[job["family"].item()])(job["y"]),
         lmda_path=job["alphas"],
         intercept=bool(job["intercept"].item()),
         tol=job["threshold"].item(),
+        irls_tol=job["threshold"].item(),
         max_iters=10**6,
         early_exit=False,
         n_threads=job["threads"].item(),

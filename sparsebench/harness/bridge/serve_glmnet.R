@@ -34,18 +34,20 @@ design <- function(job) {
   if (ncol(x) == 1) cbind(x, 0) else x  # glmnet refuses a single column
 }
 
+family_of <- function(job) c("gaussian", "binomial", "poisson")[job$family + 1]
+
 # Each task gives the last alpha, and coefficients with a column a model and the intercepts in the first row.
 cross_validate <- function(x, job, relax) {
   set.seed(job$seed)
   y <- job$y
-  fit <- glmnet::cv.glmnet(x, y, nfolds = job$folds, relax = relax)
+  fit <- glmnet::cv.glmnet(x, y, family = family_of(job), nfolds = job$folds, relax = relax)
   list(alpha = (if (relax) fit$relaxed else fit)$lambda.min, coefficients = coef(fit, s = "lambda.min"))
 }
 
 # The arguments for the job's own alphas, on the columns as they are. By default the penalty is the Lasso's.
 objective <- function(job) {
   Filter(Negate(is.null), list(
-    lambda = job$alphas, standardize = FALSE, intercept = as.logical(job$intercept),
+    family = family_of(job), lambda = job$alphas, standardize = FALSE, intercept = as.logical(job$intercept),
     thresh = job$threshold, maxit = 1e6,
     alpha = job$mixing, penalty.factor = job$factors, lower.limits = job$lower
   ))
@@ -73,7 +75,10 @@ warm_up <- function() {
   x <- matrix(rnorm(120), 40)
   job <- list(y = x[, 1] + rnorm(40), folds = 3, seed = 0, alphas = c(0.2, 0.1), intercept = 1, threshold = 1e-7)
   job$membership <- seq_len(40) %% 3
-  for (task in tasks) for (form in list(x, Matrix::Matrix(x, sparse = TRUE))) suppressWarnings(task(form, job))
+  forms <- list(x, Matrix::Matrix(x, sparse = TRUE))
+  for (task in tasks) for (form in forms) suppressWarnings(task(form, c(job, family = 0)))
+  job$y <- seq_len(40) %% 2
+  for (family in 1:2) for (form in forms) suppressWarnings(tasks$tune(form, c(job, family = family)))
 }
 
 say_version <- function() {

@@ -62,9 +62,15 @@ def duality_gap(objective: Objective, w: Array, c: Array, residual: float) -> fl
     No correlation can be brought below its own rounding error, so that is its limit where alpha is smaller
     still. With an alpha of 0 the gap is thus the whole objective, until the fit is least squares to rounding.
     """
+    gap, scale = _penalty_gap(objective, w, c, np.sqrt(max(residual, 0.0)))
+    return gap + 0.5 * (1.0 - scale) ** 2 * max(residual, 0.0)
+
+
+@helper
+def _penalty_gap(objective: Objective, w: Array, c: Array, size: float) -> tuple[float, float]:
+    """The penalty's part of the gap, and the factor that makes a residual of this `size` a dual point."""
     alpha, l1, l2, norms = objective.alpha, objective.l1, objective.l2, objective.norms
-    squares = max(residual, 0.0)
-    size = np.sqrt(squares)
+    squares = 0.0
     for j in range(w.size):
         size += abs(w[j]) * np.sqrt(norms[j])
     scale = 1.0
@@ -82,4 +88,10 @@ def duality_gap(objective: Objective, w: Array, c: Array, residual: float) -> fl
         else:
             squares += ridge * w[j] * w[j]
             gap += abs(alpha * l1[j] * abs(w[j]) - scale * w[j] * (c[j] - ridge * w[j]))  # negative only by rounding
-    return gap + 0.5 * (1.0 - scale) ** 2 * squares
+    return gap + 0.5 * (1.0 - scale) ** 2 * squares, scale
+
+
+@kernel
+def penalty_gap(objective: Objective, w: Array, c: Array) -> tuple[float, float]:
+    """As `_penalty_gap`, for a loss that adds its own part."""
+    return _penalty_gap(objective, w, c, 0.0)

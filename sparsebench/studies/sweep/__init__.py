@@ -23,7 +23,8 @@ from sparsebench.studies.sweep.problems import Setting, read_settings
 from sparsebench.studies.sweep.slopes import exponent_table, read_slopes
 from sparsebench.studies.sweep.solvers import Entrant, read_entrants
 
-_WITHOUT_TRUTH = ("seconds", "n_iter", "test_mse", "n_nonzero")
+_WITHOUT_TRUTH = ("seconds", "n_iter", "test_mse", "test_deviance", "test_auc", "n_nonzero")
+_ONLY_FOR = {"test_deviance": ("binary", "count"), "test_auc": ("binary",)}
 _NAME = Valid("a parameter's name", lambda v: isinstance(v, str) and v.isidentifier())
 _FOLDS = Valid("an integer of at least 2", lambda v: type(v) is int and v >= 2)
 _SEEDS = Valid("a list of integers", lambda v: as_list(v) != [v] and _all(v, lambda seed: seed >= 0))
@@ -32,6 +33,15 @@ _BUDGETS = Valid("a list of positive integers", lambda v: as_list(v) != [v] and 
 
 def _all(values: Any, test: Callable[[int], bool]) -> bool:
     return bool(len(values)) and all(type(value) is int and test(value) for value in as_list(values))
+
+
+def _kind(setting: Setting) -> tuple[bool, str]:
+    """What decides the default solvers: whether it is generated, and its outcome."""
+    return not setting.data, setting.outcome
+
+
+def _is_measured(measure: str, settings: list[Setting]) -> bool:
+    return measure not in _ONLY_FOR or any(setting.outcome in _ONLY_FOR[measure] for setting in settings)
 
 
 @dataclass(kw_only=True)
@@ -51,7 +61,7 @@ class Sweep:
     problems : list of dict
         Arguments of `make_problem`; a list is an axis. `design` may also name a file.
     files : list of dict
-        Arguments of `load_file`, or `X` and `y`; and a `name`.
+        Arguments of `load_file`, or `X` and `y`; a `name`; and an `outcome`, as in `compare`.
     grids : list of dict
         A `solver`, and lists of its arguments: one solver for each combination.
     plots : list of dict
@@ -104,12 +114,13 @@ class Sweep:
         measurements = self._measurements(has_truth)
 
         SolverProcess.stop()  # one that is running may hold older code
-        on_problems, on_data = (self._entrants(generated, folder) for generated in (True, False))
-        measures = list(MEASURES if has_truth else _WITHOUT_TRUTH)
-        factors = Factors.of(settings, on_problems, measures + list(TO_TARGET if "target" in measurements else ()))
+        entrants = {kind: self._entrants(*kind, folder) for kind in dict.fromkeys(map(_kind, settings))}
+        everyone = list({one.solver.name: one for some in entrants.values() for one in some}.values())
+        measures = [name for name in (MEASURES if has_truth else _WITHOUT_TRUTH) if _is_measured(name, settings)]
+        factors = Factors.of(settings, everyone, measures + list(TO_TARGET if "target" in measurements else ()))
         plots = read_plots(self.plots, factors, CURVES in measurements)
         slopes = read_slopes(self.exponents, factors)
-        cells = self._cells(settings, on_problems, on_data, measurements, factors, folder)
+        cells = self._cells(settings, entrants, everyone, measurements, factors, folder)
 
         def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
             summary = {"solvers": summarise(rows, list(dict.fromkeys(["design", *factors.of_problems])))}
@@ -121,8 +132,8 @@ class Sweep:
 
         return Study(str(self.title), lambda full: cells, judge, tables, plots)
 
-    def _entrants(self, generated: bool, folder: str) -> list[Entrant]:
-        solvers = default_solvers(generated) if self.solvers is None and not self.grids else self.solvers
+    def _entrants(self, generated: bool, outcome: str, folder: str) -> list[Entrant]:
+        solvers = default_solvers(generated, outcome) if self.solvers is None and not self.grids else self.solvers
         return read_entrants(solvers, self.grids, RESERVED, self.timeout, folder)
 
     def _measurements(self, has_truth: bool) -> dict[str, Table]:
@@ -135,7 +146,7 @@ class Sweep:
             measurements = {"target": _one_table(target, "target", keys, ranges)}
             if "error" not in target and target.get("measure", "squared_error") != "squared_error":
                 raise ValueError(f"[target] needs the `error` that {target['measure']} is to reach.")
-            if not has_truth and target.get("measure") not in ("test_mse", "duality_gap"):
+            if not has_truth and target.get("measure") not in ("test_mse", "test_deviance", "duality_gap"):
                 raise ValueError("on data, [target] needs measure = 'test_mse' and the `error` to reach.")
         if self.curves is not None:
             measurements[CURVES] = _one_table(self.curves, CURVES, ("parameter", "budgets", "max_seconds"), ranges)
@@ -150,20 +161,18 @@ class Sweep:
     def _cells(
         self,
         settings: list[Setting],
-        on_problems: list[Entrant],
-        on_data: list[Entrant],
+        entrants: Mapping[tuple[bool, str], list[Entrant]],
+        everyone: list[Entrant],
         measurements: Mapping[str, Table],
         factors: Factors,
         folder: str,
     ) -> list[Cell]:
-        code = code_of([entrant.solver for entrant in on_problems], self.timeout, folder)
+        code = code_of([entrant.solver for entrant in everyone], self.timeout, folder)
         apart, varied = {"timeout": self.timeout, "folder": folder}, factors.of_problems
         return [
             cell
             for setting in settings
-            for cell in cells_of(
-                setting, on_data if setting.data else on_problems, measurements, self.folds, varied, apart, code
-            )
+            for cell in cells_of(setting, entrants[_kind(setting)], measurements, self.folds, varied, apart, code)
         ]
 
 

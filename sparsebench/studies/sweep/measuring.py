@@ -31,6 +31,7 @@ class Draw(NamedTuple):
     data: Data | None = None
     fold: int = 0
     folds: int = 0
+    outcome: str = "continuous"  # of the data set
 
     def describe(self) -> str:
         """Text that no other draw has."""
@@ -39,7 +40,7 @@ class Draw(NamedTuple):
     def task(self) -> Task:
         """The rows to fit, and those to score on."""
         if self.data:
-            return next(fold_tasks(*self.data.load(), "data", self.folds, self.seed, skip=self.fold))
+            return next(fold_tasks(*self.data.load(), "data", self.folds, self.seed, self.fold, self.outcome))
         design = self.options["design"]
         options = self.options | {"design": design.load()[0] if isinstance(design, Data) else design}
         problem = make_problem(**options, random_state=self.seed)
@@ -73,7 +74,9 @@ def cells_of(
     # A value that was derived, such as the noise from `snr`, would split the groups of a factor, and is then left out.
     labels = {key: value for key, value in setting.labels.items() if value is not None or key in factors}
     for seed, fold in product(setting.seeds, range(folds if setting.data else 1)):
-        draw = Draw(seed, {}, setting.data, fold, folds) if setting.data else Draw(seed, setting.options)
+        draw = (
+            Draw(seed, {}, setting.data, fold, folds, setting.outcome) if setting.data else Draw(seed, setting.options)
+        )
         batch = draw.describe()
         for (kind, how), entrant in product(measurements.items(), entrants):
             arguments = {"draw": draw, "solver": entrant.solver, "kind": kind, "how": how, **apart}

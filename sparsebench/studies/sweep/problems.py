@@ -8,10 +8,9 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sklearn.utils import check_X_y
-
-from sparsebench.common import STORED_TYPES, check_choice
+from sparsebench.common import check_choice
 from sparsebench.harness.data import Data
+from sparsebench.harness.tasks import announce_outcome, check_rows
 from sparsebench.problems.designs import DESIGNS
 from sparsebench.problems.files import load_file
 from sparsebench.problems.generator import check_problem, make_problem
@@ -30,6 +29,7 @@ class Setting(NamedTuple):
     seeds: Sequence[int]
     options: Table  # of `make_problem`; empty for a data set
     data: Data | None = None
+    outcome: str = "continuous"
 
 
 class _Design(NamedTuple):
@@ -45,7 +45,7 @@ def column_of(argument: str) -> str:
 def read_settings(problems: Any, files: Any, seeds: Sequence[int], folds: int, folder: str) -> list[Setting]:
     """Every setting, checked. One that two grids share comes once."""
     grids = [_axes(table, seeds) for table in tables_of(problems, "problems", DEFAULTS)]
-    data_sets = tables_of(files, "files", [*_FILE_KEYS, "name", "X", "y"])
+    data_sets = tables_of(files, "files", [*_FILE_KEYS, "name", "outcome", "X", "y"])
     draws = sum(math.prod(map(len, axes.values())) for axes in grids) + len(data_sets) * len(seeds) * folds
     if not 0 < draws <= MAX_DRAWS:
         raise ValueError(f"its [[problems]] and [[files]] make {draws:,} draws; a study has from 1 to {MAX_DRAWS:,}.")
@@ -78,7 +78,8 @@ def _grid_points(axes: dict[str, Sequence[Any]], folder: str, names: dict[Any, s
             options = whole | dict(zip(others, values, strict=True))
             options = _for_design(options, design.name, axes["design"])
             check_problem(**options, design=design.value if X is None else X)
-            yield Setting(_labels(options, design.name), seeds, options | {"design": design.value})
+            outcome = options.get("outcome", DEFAULTS["outcome"])
+            yield Setting(_labels(options, design.name), seeds, options | {"design": design.value}, None, outcome)
 
 
 def _for_design(options: Table, design: str, designs: Sequence[Any]) -> Table:
@@ -123,11 +124,10 @@ def _labels(options: Table, design: str) -> Table:
 def _data_set(
     table: Table, suffix: str, seeds: Sequence[int], folds: int, folder: str, names: dict[Any, str]
 ) -> Setting:
-    options = {key: value for key, value in table.items() if key != "name"}
+    options = {key: value for key, value in table.items() if key not in ("name", "outcome")}
     if "X" in table:
         [arrays] = tables_of(options, "files", ["X", "y"], ["y"])
-        X, y = check_X_y(arrays["X"], arrays["y"], accept_sparse="csr", dtype=STORED_TYPES, y_numeric=True)
-        data, name = Data.from_arrays(X, y.astype(float)), "data"
+        data, name = Data.from_arrays(*check_rows(arrays["X"], arrays["y"])), "data"
     else:
         require(table, "files", ["path"])
         data = Data.from_file(options, folder)
@@ -135,4 +135,4 @@ def _data_set(
     name = _distinct(str(table.get("name", name)) + suffix, data, names)
     if data.load()[1].size < folds:
         raise ValueError(f"{name} has fewer rows than the {folds} folds.")
-    return Setting({"design": name}, seeds, {}, data)
+    return Setting({"design": name}, seeds, {}, data, announce_outcome(data.load()[1], table.get("outcome")))

@@ -1,0 +1,1 @@
+"""Penalised logistic and Poisson regression, as a series of weighted Lasso problems."""

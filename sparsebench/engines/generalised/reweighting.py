@@ -1,0 +1,156 @@
+"""The one reweighting loop: proximal Newton steps on a working set, for any loss, stopped on the duality gap."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsebench.common import Array
+from sparsebench.engines.design import Design
+from sparsebench.engines.generalised.quadratic import OnColumns, OnGram, Quadratic
+from sparsebench.engines.penalised.penalty import Penalty
+from sparsebench.engines.penalised.subproblem import Solved
+from sparsebench.engines.penalised.tolerance import Tolerance
+from sparsebench.engines.working_set import WorkingSet, gram_limit
+from sparsebench.kernels.generalised.losses import Logistic, Poisson, Rows, dual_excess, evaluate
+from sparsebench.kernels.penalised.objective import Objective, penalty_gap, penalty_value
+
+# No dual point allows an unpenalised column any correlation. So the gap counts what is left of it as a slope that
+# could go on for this change in eta, at one standard deviation of the column.
+_FURTHEST = 100.0
+_NEARLY = 0.8  # of the way to entering, from which a column of wide data is in the quadratic
+_TALL = 4  # rows a column, from which the whole set is: one that is made again costs more than idle columns
+_HALVINGS = 40
+_ROUNDING = 1e-13  # of the objective; a step may raise it by so much
+
+
+class Point(NamedTuple):
+    """A model on the working set, with its best intercept."""
+
+    w: Array
+    fitted: Array
+    intercept: float
+    loss: float
+    rows: Rows
+
+
+class Reweighting:
+    """A `SolverOnSet` for the mean loss plus the penalty. Its intercepts are for the centred columns."""
+
+    by_ridges = takes_newton_steps = False
+
+    def __init__(self, design: Design, loss: Logistic | Poisson, penalty: Penalty, intercept: float) -> None:
+        self.design, self.penalty, self._loss, self.set = design, penalty, loss, WorkingSet(design)
+        self._point = self._evaluate(np.empty(0), np.zeros(design.rows.size), intercept)
+        self.null = 2 * self._point.loss  # the deviance
+        self.intercepts: dict[float, float] = {}  # by alpha
+        self._solved: dict[float, Point] = {}  # by alpha, since the last `start`
+        self._quadratic: Quadratic | None = None
+        self._spare_steps = 0.0  # before the quadratic is made again
+
+    @property
+    def w(self) -> Array:
+        """The coefficients of the set."""
+        return self._point.w
+
+    def start(self, w: Array) -> None:
+        """Take up w, on the working set as it now is."""
+        self._objective = self.penalty.objective(0.0, self.set.columns, self.design.norms)
+        self._solved.clear()
+        self._move_to(self._evaluate(w, self.set.fitted(w), self._point.intercept))
+
+    def extrapolate(self, previous: Array, alphas: Array) -> None:
+        """`previous` and w solve the first two alphas. Sweeps start the third where their line leads."""
+        if isinstance(self._quadratic, OnColumns) and alphas[0] > alphas[1]:
+            w = self.w + (self.w - previous) * min((alphas[1] - alphas[2]) / (alphas[0] - alphas[1]), 1.0)
+            w[w * self.w <= 0] = 0.0
+            self._move_to(self._evaluate(w, self.set.fitted(w), self._point.intercept))
+
+    def solve(self, alpha: float, tolerance: Tolerance, max_iter: int) -> Solved:
+        """Update `w` to within the tolerance, or until rounding stops all progress."""
+        objective, taken, is_stuck = self._objective._replace(alpha=float(alpha)), 0, False
+        while True:
+            gap, value = self._gap_and_value(objective, self._point, self.w, self.c)
+            goal = tolerance.goal(value, self.w, objective.norms)
+            if gap <= goal or taken >= max_iter or is_stuck:
+                self._solved[alpha], self.intercepts[alpha] = self._point, self._point.intercept
+                return Solved(taken, gap, goal)
+            is_stuck = not self._step(objective._replace(tol=self._inner_goal(objective, gap, goal)), value, not taken)
+            taken += 1
+
+    def residuals(self, alphas: Array, solutions: list[Array]) -> Array:
+        """A row for each of these alphas."""
+        return np.array([self._solved[alpha].rows.residual for alpha in alphas])
+
+    def gap_and_value(self, objective: Objective, w: Array, c: Array, residual: Array) -> tuple[float, float]:
+        """At the solution for the objective's alpha, on more columns than the set's."""
+        return self._gap_and_value(objective, self._solved[objective.alpha], w, c)
+
+    def _gap_and_value(self, objective: Objective, point: Point, w: Array, c: Array) -> tuple[float, float]:
+        slopes = 0.0
+        if (free := self._unpenalised(objective)).size:
+            slopes, c = np.abs(c[free]) @ objective.norms[free] ** -0.5, c.copy()
+            c[free] = 0.0
+        gap, scale = penalty_gap(objective, w, c)
+        gap += dual_excess(point.rows, self.design.root, scale) + _FURTHEST * slopes
+        return gap, point.loss + penalty_value(objective, w)
+
+    def _unpenalised(self, objective: Objective) -> Array:
+        if self.penalty.factor is None and objective.alpha:
+            return np.empty(0, np.int64)
+        return np.flatnonzero(objective.alpha * (objective.l1 + objective.l2) == 0)
+
+    def _inner_goal(self, objective: Objective, gap: float, goal: float) -> float:
+        """Far from the solution the quadratic is wrong anyway. Its own gap does not see unpenalised columns."""
+        return 0.0 if self._unpenalised(objective).size else max(0.3 * goal, 0.01 * min(gap, self.null))
+
+    def _step(self, objective: Objective, value: float, is_new_alpha: bool) -> bool:
+        """Move towards the quadratic's minimum, and say whether anything changed. An old one gets one try."""
+        self._spare_steps -= not is_new_alpha
+        if self._quadratic and self._spare_steps > 0 and self._covers_violators(self._quadratic, objective):
+            trial = self._minimum(self._quadratic, objective, is_new_alpha)
+            if self._descends(trial, objective, value):
+                return self._move_to(trial)
+        self._quadratic = self._new_quadratic(objective)
+        self._spare_steps = self._quadratic.lifetime
+        here, trial = self._point, self._minimum(self._quadratic, objective, is_new_alpha)
+        for _ in range(_HALVINGS):
+            if self._descends(trial, objective, value):
+                return self._move_to(trial)
+            trial = self._evaluate((here.w + trial.w) / 2, (here.fitted + trial.fitted) / 2, here.intercept)
+            self._spare_steps = 0
+        return False
+
+    def _descends(self, trial: Point, objective: Objective, value: float) -> bool:
+        is_lower = trial.loss + penalty_value(objective, trial.w) <= value * (1 + _ROUNDING)
+        return is_lower and not np.array_equal(trial.w, self.w)
+
+    def _covers_violators(self, quadratic: Quadratic, objective: Objective) -> bool:
+        needed = (np.abs(self.c) > objective.alpha * objective.l1) | (self.w != 0)
+        return np.count_nonzero(needed[quadratic.places]) == np.count_nonzero(needed)
+
+    def _new_quadratic(self, objective: Objective) -> Quadratic:
+        design, places, curvature = self.design, np.arange(self.set.size), self._point.rows.curvature
+        if design.is_sparse:
+            return OnColumns(self.set, places, curvature)
+        if design.rows.size < _TALL * places.size:
+            places = np.flatnonzero((np.abs(self.c) >= _NEARLY * objective.alpha * objective.l1) | (self.w != 0))
+        if places.size > gram_limit(design):
+            return OnColumns(self.set, places, curvature)
+        rank = places.size if self.penalty.has_ridge else min(places.size, design.rows.size)
+        return OnGram(self.set, places, curvature, rank)
+
+    def _minimum(self, quadratic: Quadratic, objective: Objective, is_new_alpha: bool) -> Point:
+        places, w = quadratic.places, np.zeros(self.set.size)
+        part, on_places = self.w[places], objective._replace(l1=objective.l1[places], l2=objective.l2[places])
+        quadratic.minimise(on_places, part, self.c[places], self._point.rows.residual, is_new_alpha)
+        w[places] = part
+        return self._evaluate(w, self.set.fitted(w), self._point.intercept)
+
+    def _evaluate(self, w: Array, fitted: Array, intercept: float) -> Point:
+        design, rows = self.design, Rows(*np.empty((3, fitted.size)))
+        intercept, loss = evaluate(self._loss, design.root, fitted, intercept, bool(design.fit_intercept), rows)
+        return Point(w, fitted, intercept, loss, rows)
+
+    def _move_to(self, point: Point) -> bool:
+        self._point, self.c = point, self.set.times(point.rows.residual)  # which needs no centring, as it sums to 0
+        return True

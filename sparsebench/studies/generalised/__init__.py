@@ -1,0 +1,1 @@
+"""Studies of binary and count outcomes."""
