@@ -19,6 +19,7 @@ from sparsebench.harness.cells import Cell, cell
 from sparsebench.harness.measure import Row
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.problems.mixture import MixedProblem, mixed_problem
+from sparsebench.studies.generalised import robust_outcomes
 from sparsebench.studies.online import robust_streams
 from sparsebench.studies.online.robust_streams import share_over
 from sparsebench.studies.standings import figure
@@ -131,7 +132,7 @@ def _cells(full: bool) -> list[Cell]:
     main, others = (6000, 600) if full else (2000, 100)
     starts = range(0, main, _PROBLEMS_A_CELL)
     batch = [cell(problems, first=_FIRST_SEED + i, solvers=list(BOUNDS if i < others else _MAIN)) for i in starts]
-    return batch + robust_streams.cells(full)
+    return batch + robust_streams.cells(full) + robust_outcomes.cells(full)
 
 
 def _judged(rows: pd.DataFrame) -> pd.DataFrame:
@@ -172,6 +173,7 @@ def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
             columns
         ],
         **robust_streams.tables(rows),
+        **robust_outcomes.tables(rows),
     }
 
 
@@ -205,7 +207,7 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
         )
         for name in _FIRST_CHOICES
     ]
-    return targets("accuracy", *claims) + robust_streams.claims(rows)
+    return targets("accuracy", *claims) + robust_streams.claims(rows) + robust_outcomes.claims(rows)
 
 
 def _finding(rows: pd.DataFrame) -> str:

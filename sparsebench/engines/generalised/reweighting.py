@@ -88,7 +88,7 @@ class Reweighting:
     def _gap_and_value(self, objective: Objective, point: Point, w: Array, c: Array) -> tuple[float, float]:
         slopes = 0.0
         if (free := self._unpenalised(objective)).size:
-            slopes, c = np.abs(c[free]) @ objective.norms[free] ** -0.5, c.copy()
+            slopes, c = float(np.abs(c[free]) @ objective.norms[free] ** -0.5), c.copy()
             c[free] = 0.0
         gap, scale = penalty_gap(objective, w, c)
         gap += dual_excess(point.rows, self.design.root, scale) + _FURTHEST * slopes
