@@ -17,6 +17,7 @@ from sparsebench.estimators.inputs import check_data
 from sparsebench.kernels.averaging import slab as prior
 from sparsebench.kernels.averaging.slab import Parameters, slab_of
 from sparsebench.problems.genotypes import mosaic_genotypes
+from sparsebench.problems.mixture import mixed_problem
 
 NONE = np.empty(0, np.int64)
 
@@ -148,6 +149,21 @@ def test_pure_noise_has_no_support_and_an_exact_fit_is_found():
     problem = make_problem(80, 400, 4, noise=0)
     assert not SpikeSlabRegressor().fit(problem.X, np.random.default_rng(0).normal(size=80)).support_.size
     assert_allclose(SpikeSlabRegressor().fit(problem.X, problem.y).coef_, problem.coef, atol=1e-5)
+
+
+def test_precision_weights_count_every_row_and_unrelated_ones_count_fewer():
+    rng = np.random.default_rng(0)
+    X, weight, noise = rng.normal(size=(4000, 2)), rng.lognormal(0, 1, 4000), rng.normal(size=4000)
+    for y, expected in (noise / np.sqrt(weight), 4000), (noise, weight.sum() ** 2 / (weight @ weight)):
+        design = check_data(None, X, y, weight).design(fit_intercept=True, standardize=True)
+        assert engine.informative_rows(design, np.zeros(2)) == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize("seed", [100_396, 101_478])
+def test_very_uneven_weights_do_not_hide_a_clear_signal(seed):
+    problem = mixed_problem(seed)
+    model = SpikeSlabRegressor().fit(problem.X, problem.y, problem.weight)
+    assert problem.test_mse(model.predict(problem.X_test)) < 3
 
 
 def test_with_only_covariates_it_is_least_squares_with_its_intervals():

@@ -11,6 +11,7 @@ from sparsebench.common import Array, Matrix
 from sparsebench.engines.averaging.subsets import Subsets
 from sparsebench.engines.design import Design
 from sparsebench.engines.progress import report
+from sparsebench.engines.working_set import WorkingSet
 from sparsebench.kernels.averaging.slab import COVARIATE, NEGATIVE, POSITIVE, SPIKE, Parameters, Setting
 from sparsebench.kernels.averaging.spike_slab import Sums, run_sweeps
 
@@ -43,9 +44,22 @@ class Batch(NamedTuple):
         return Batch((self.means + later.means) / 2, (self.draws + later.draws)[::2], (self.noise + later.noise) / 2)
 
 
-def setting_of(design: Design, n_covariates: int) -> Setting:
-    """Unequal weights count as fewer rows, and copies of a row as one."""
-    n_rows, n_candidates = design.effective_rows, int(np.count_nonzero(design.scale)) - n_covariates
+def informative_rows(design: Design, w: Array) -> float:
+    """The equally weighted rows that would give as precise a coefficient, by the sandwich formula at w's residuals.
+
+    That is every row if the weights are precisions, and Kish's number if they are unrelated to the noise. Copies of a
+    row count as one.
+    """
+    support = WorkingSet(design)
+    support.add(np.flatnonzero(w))
+    residual = design.target - support.fitted(w[support.columns])
+    squares = np.bincount(design.ranks, residual**2) + (_LEAST_LOSS * design.null or 1.0)
+    sandwich = squares.sum() / (squares @ np.bincount(design.ranks, design.root**2))
+    return float(min(max(sandwich, design.effective_rows), design.n_samples))
+
+
+def _setting(design: Design, n_covariates: int, w: Array) -> Setting:
+    n_rows, n_candidates = informative_rows(design, w), int(np.count_nonzero(design.scale)) - n_covariates
     freedom = max(n_rows - design.fit_intercept, n_covariates + 1.0)
     return Setting(n_rows, freedom, max(n_candidates, 1), _LEAST_LOSS * design.null)
 
@@ -54,7 +68,7 @@ class Chain:
     """It starts from w, and from this variance of the noise. The columns `covariates` must be independent."""
 
     def __init__(self, design: Design, covariates: Array, w: Array, noise: float, rng: Generator) -> None:
-        self.setting = setting = setting_of(design, covariates.size)
+        self.setting = setting = _setting(design, covariates.size, w)
         self.w, self.labels = w.copy(), np.select([w < 0, w > 0], [NEGATIVE, POSITIVE], SPIKE)
         self.labels[covariates] = COVARIATE
         effects, noise = w[self.labels < SPIKE], max(noise, setting.least_loss)
@@ -118,7 +132,8 @@ def sample_posterior(
 
 
 def _without_effects(design: Design, covariates: Array) -> Posterior:
-    zeros, setting = np.zeros(design.n_features), setting_of(design, covariates.size)
+    zeros = np.zeros(design.n_features)
+    setting = _setting(design, covariates.size, zeros)
     inclusion = np.isin(np.arange(zeros.size), covariates).astype(float)
     noise = design.null * setting.n_rows / setting.freedom
     return Posterior(zeros, zeros, inclusion, sparse.csr_array((1, zeros.size)), noise, 0, 0.0)

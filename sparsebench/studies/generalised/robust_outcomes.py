@@ -20,7 +20,8 @@ from sparsebench.studies.tools import geometric_mean
 
 SOLVER_OF = {"binary": "logistic-cv", "count": "poisson-cv"}
 _MEANS: dict[str, Any] = {"binary": special.expit, "count": np.exp}
-_MOST_SPREAD = {"binary": 5.0, "count": 1.5}  # of eta: classes that all but separate, and counts up to thousands
+# Effects are scaled down to keep eta within these: classes that all but separate, and counts up to thousands.
+_MOST_SPREAD, _MOST_ETA = {"binary": 5.0, "count": 1.5}, {"binary": np.inf, "count": 7.5}
 _FIRST_SEED, _PROBLEMS_A_CELL, _LEAST_ROWS = 400_000, 25, 40
 _TAIL = 2.0
 
@@ -29,8 +30,9 @@ def _one(seed: int, outcome: str) -> list[Row]:
     """No row if y came out constant."""
     problem, rng = mixed_problem(seed), np.random.default_rng([seed, 18])
     signals = np.vstack([problem.X, problem.X_test]) @ problem.coef
-    spread = min(signals.std(), _MOST_SPREAD[outcome])
-    etas = rng.normal() + spread * np.clip((signals - signals.mean()) / (signals.std() or 1.0), -5, 5)
+    signals -= signals.mean()
+    excess = max(1.0, signals.std() / _MOST_SPREAD[outcome], signals.max() / _MOST_ETA[outcome])
+    etas = rng.normal() + signals / excess
     y, y_test = np.split(draw_outcome(rng, etas, outcome, 1.0), [len(problem.X)])
     if y.size < _LEAST_ROWS or not np.ptp(y):
         return []
