@@ -27,3 +27,23 @@ class Headline(tracking.Fit):
 
     def peakmem_fit(self, *params):
         self.model.fit(self.X, self.y)
+
+
+class Outcomes(tracking.Fit):
+    param_names = ["solver", "design"]
+    params = [
+        [
+            "logistic-cv",
+            "logistic",
+            "sklearn-logistic-cv",
+            "sklearn-ridge-logistic",
+            "poisson-cv",
+            "poisson",
+            "sklearn-ridge-poisson",
+        ],
+        ["gaussian", "toeplitz"],
+    ]
+    repeat = (1, 10, 0.2)
+
+    def setup(self, solver, design):
+        self.model, self.X, self.y, self.truth = prepared(solver, 200, 500, 5, design)

@@ -65,9 +65,9 @@ def test_the_command_chooses_solvers_for_the_outcome(cli):
     assert "'no' is read as 0" in result.stderr
     assert table.loc["logistic-cv", "test_deviance"] < 0.9 * table.loc["mean", "test_deviance"]
     assert {f"x{j}" for j in BINARY.support} <= set(pd.read_csv("f.csv")["feature"])
-    counts = cli("compare", "--outcome", "count", "-n", 60, "-d", 10, "-k", 2, "--seeds", 1)
+    counts = cli("compare", "--outcome", "count", "-n", 60, "-d", 10, "-k", 2, "--seeds", 1, "--format", "csv")
     assert "poisson-cv" in counts.stdout
-    assert "test deviance" in counts.stdout
+    assert "test_deviance" in counts.stdout
     refused = cli("compare", "ill.csv", "--target", "x0", "--drop", "ill", "--outcome", "count")
     assert (refused.exit_code, "A count is at least 0" in refused.stderr) == (2, True)
 

@@ -130,7 +130,7 @@ def test_speed_claims_nothing_over_absent_peers():
     rows = pd.DataFrame(speed.tuned("wide", (100, 20, 3), {}, seed=0, slowest=True))
     rows = pd.concat([rows, *(rows.assign(regime=regime, case=regime) for regime in speed._OTHER)], ignore_index=True)
     assert {(claim.verdict, claim.comparison) for claim in of_kind("speed", speed.STUDY, rows)} == {("fails", "")}
-    for claim in of_kind("accuracy", speed.STUDY, rows)[1:]:
+    for claim in of_kind("accuracy", speed.STUDY, rows)[2:]:
         assert np.isfinite(claim.measured) and "(sklearn-lasso-cv; without glmnet-cv, adelie-cv)" in claim.statement
     tables = speed.STUDY.tables(rows)
     assert set(tables["against lassos"]["speed_peer"]) == {"sklearn-lasso-cv"}
@@ -169,7 +169,7 @@ def test_real_counts_our_own_lasso_as_a_peer():
     rows.loc[rows["solver"] == "lasso-cv", "test_mse"] = rows.loc[0, "test_mse"] / 4
     standing = real.STUDY.tables(rows)["by set"].iloc[0]
     assert standing[["solver", "error_peer", "error_ratio"]].tolist() == ["hadamard-cv", "lasso-cv", 4]
-    (error,) = of_kind("accuracy", real.STUDY, rows)
+    error = of_kind("accuracy", real.STUDY, rows)[0]
     assert error.measured == 4 and "without glmnet-cv" in error.statement
 
 

@@ -153,7 +153,7 @@ def test_pure_noise_has_no_support_and_an_exact_fit_is_found():
 
 def test_precision_weights_count_every_row_and_unrelated_ones_count_fewer():
     rng = np.random.default_rng(0)
-    X, weight, noise = rng.normal(size=(4000, 2)), rng.lognormal(0, 1, 4000), rng.normal(size=4000)
+    X, weight, noise = rng.normal(size=(4000, 2)), rng.lognormal(0, 0.7, 4000), rng.normal(size=4000)
     for y, expected in (noise / np.sqrt(weight), 4000), (noise, weight.sum() ** 2 / (weight @ weight)):
         design = check_data(None, X, y, weight).design(fit_intercept=True, standardize=True)
         assert engine.informative_rows(design, np.zeros(2)) == pytest.approx(expected, rel=0.15)

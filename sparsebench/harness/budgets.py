@@ -68,7 +68,7 @@ class Budgeted:
         point |= {name: float(losses.mean()) for name, losses in scores.by_row.items()} | scores.whole
         if trial.solver.fixed_alpha:
             point["duality_gap"] = trial.duality_gap(model)
-        coef = coefficients_of(model, trial.X)
+        coef = coefficients_of(model, trial.X, trial.task.outcome == "count")
         state = np.ravel(model.predict(in_order(trial.X, "C"))) if coef is None else coef
         return Fit(point | trial.coefficient_scores(coef), state)
 

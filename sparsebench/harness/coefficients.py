@@ -33,10 +33,10 @@ def iterations_of(model: Any) -> int | None:
     return next(map(iterations_of, inner), None)
 
 
-def coefficients_of(model: Any, X: Matrix) -> Array | None:
+def coefficients_of(model: Any, X: Matrix, of_counts: bool = False) -> Array | None:
     """The w for which `model.predict(X)` is `X @ w` plus a constant, or None if the model is not linear in X.
 
-    For a classifier that is its `decision_function`, and for a model of counts the logarithm of its predictions.
+    For a classifier that is its `decision_function`, and for a model `of_counts` it may be the logarithm of its predictions.
     """
     if isinstance(model, DummyRegressor | DummyClassifier):
         return None  # the baseline that uses no features is not to be ranked as the sparsest fit
@@ -45,7 +45,7 @@ def coefficients_of(model: Any, X: Matrix) -> Array | None:
         return own  # ours are in X's units, though some clip their predictions
     with suppress(Exception), np.errstate(all="ignore"):  # a model may refuse rows unlike those that it was fitted to
         linear = _from_predictions(getattr(model, "decision_function", model.predict), X, own)
-        if linear is None and own is not None:
+        if linear is None and of_counts:
             return _from_predictions(lambda rows: np.log(model.predict(rows)), X, own)
         return linear
     return None

@@ -166,7 +166,7 @@ def _fit_and_score(trial: Trial, repeats: int) -> Row:
         row |= {name: float(losses.mean()), f"{name}_se": mean_standard_error(losses)}
         row[f"{name}_samples"] = _as_text(block.mean() for block in np.array_split(losses, min(_BLOCKS, losses.size)))
     row |= scores.whole
-    return row | trial.coefficient_scores(coefficients_of(model, trial.X), model)
+    return row | trial.coefficient_scores(coefficients_of(model, trial.X, trial.task.outcome == "count"), model)
 
 
 def _as_text(samples: Iterable[float]) -> str:

@@ -47,7 +47,8 @@ class Task(NamedTuple):
         known = dict(self.labels)
         if solver.formulas and self.problem:
             known |= {name: getattr(self.problem, name) for name in ("n_nonzero", "noise", "noise_floor", "snr")}
-        return solver.given_data(self.X, self.target_for(solver), **known)
+        y = self.target_for(solver) if solver.description else self.y  # a user's own is not imported here
+        return solver.given_data(self.X, y, **known)
 
 
 def problem_labels(problem: Problem) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from sparsebench.kernels.generalised.losses import Family, mean_deviances
 
 _FAR, _STAGE = 101.0, 4.0  # as for the Lasso, an alpha far below the largest is approached in stages
 _MOST_STAGES = 12
+_FEW, _EXACT, _MORE_STEPS = 40, 1e-12, 5
 _BEYOND_ANY_ALPHA = 1e100
 
 
@@ -54,6 +55,16 @@ class GeneralisedSolver:
         path, solver = self._search(alphas, start)
         return PathWithIntercepts(path, np.array([solver.intercepts[alpha] for alpha in alphas]))
 
+    def solve_one(self, alpha: float, start: Array | None) -> PathWithIntercepts:
+        """With few columns, some more steps cost next to nothing, and make the solution exact."""
+        alphas, d = np.array([alpha], float), self.design.n_features
+        solved = self.solve(alphas, start)
+        if d > _FEW or solved.path.missed().size:
+            return solved
+        exact = replace(self, tol=_EXACT, max_iter=_MORE_STEPS).solve(alphas, solved.path.last(d))
+        better = exact.path._replace(goals=solved.path.goals, n_iter=solved.path.n_iter)
+        return exact._replace(path=better) if better.gaps[0] < solved.path.gaps[0] else solved
+
     def largest_alpha(self) -> float:
         """The least alpha at which every coefficient that has an l1 penalty is zero."""
         design, correlations = self.design, self.design.z
@@ -87,7 +98,9 @@ class GeneralisedSolver:
 
     def _search(self, alphas: Array, start: Array | None) -> tuple[LassoPath, Reweighting]:
         design = self.design
-        solver = Reweighting(design, self.family.of(self.y[design.rows]), self.penalty, self._lone_intercept())
+        solver = Reweighting(
+            design, self.family.of(self.y[design.rows]), self.penalty, self._lone_intercept(), alphas.size
+        )
         w = np.zeros(design.n_features) if start is None else start * (design.scale > 0)
         with own_threads(design.entries):
             search = PathSearch(

@@ -47,8 +47,11 @@ class Quadratic(ABC):
             yield piece
 
     @abstractmethod
-    def minimise(self, objective: Objective, w: Array, c: Array, residual: Array, is_new_alpha: bool) -> None:
-        """Update w, at which the loss has these residuals, and the columns these correlations c with them."""
+    def minimise(self, objective: Objective, w: Array, c: Array, residual: Array, is_new_alpha: bool) -> int:
+        """Update w, at which the loss has these residuals, and the columns these correlations c with them.
+
+        Returns about how many sweeps over the columns that took.
+        """
 
 
 class OnGram(Quadratic):
@@ -61,7 +64,7 @@ class OnGram(Quadratic):
         self._norms, self._solver = self._gram.diagonal().copy(), GramSolver(rank, exact_at_once=True)
         self._last_z: Array | None = None  # it would never change if the loss were this quadratic
 
-    def minimise(self, objective: Objective, w: Array, c: Array, residual: Array, is_new_alpha: bool) -> None:
+    def minimise(self, objective: Objective, w: Array, c: Array, residual: Array, is_new_alpha: bool) -> int:
         """By the Lasso's solver on a Gram matrix."""
         working = residual / self._scale
         z = true_z = c + self._gram @ w
@@ -71,12 +74,13 @@ class OnGram(Quadratic):
             self._last_z = true_z
         view = GramView(c, self._gram, z, float(working @ working + w @ (z + c)))
         self._solver.iterate(view, objective._replace(norms=self._norms), w, _ITERATIONS, int(not is_new_alpha))
+        return 0
 
 
 class OnColumns(Quadratic):
     """For sparse columns, or too many for a Gram matrix."""
 
-    def minimise(self, objective: Objective, w: Array, c: Array, residual: Array, is_new_alpha: bool) -> None:
+    def minimise(self, objective: Objective, w: Array, c: Array, residual: Array, is_new_alpha: bool) -> int:
         """By coordinate descent."""
         view: Any
         working = residual / self._scale
@@ -87,4 +91,5 @@ class OnColumns(Quadratic):
         else:
             [columns] = self._dense_pieces([slice(None)])
             view, norms = DenseView(working, columns), np.einsum("ij,ij->i", columns, columns)
-        solve_by_columns(view, objective._replace(norms=norms), w, c, _ITERATIONS, empty_factor(MEMORY))
+        taken = solve_by_columns(view, objective._replace(norms=norms), w, c, _ITERATIONS, empty_factor(MEMORY))[0]
+        return MEMORY * max(taken - 1, 0)

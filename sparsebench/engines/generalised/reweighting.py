@@ -38,7 +38,9 @@ class Reweighting:
 
     by_ridges = takes_newton_steps = False
 
-    def __init__(self, design: Design, loss: Logistic | Poisson, penalty: Penalty, intercept: float) -> None:
+    def __init__(
+        self, design: Design, loss: Logistic | Poisson, penalty: Penalty, intercept: float, n_alphas: int
+    ) -> None:
         self.design, self.penalty, self._loss, self.set = design, penalty, loss, WorkingSet(design)
         self._point = self._evaluate(np.empty(0), np.zeros(design.rows.size), intercept)
         self.null = 2 * self._point.loss  # the deviance
@@ -46,6 +48,7 @@ class Reweighting:
         self._solved: dict[float, Point] = {}  # by alpha, since the last `start`
         self._quadratic: Quadratic | None = None
         self._spare_steps = 0.0  # before the quadratic is made again
+        self._sweeps = np.inf if n_alphas > 1 else 0.0  # over columns, so far; a path always repays a Gram matrix
 
     @property
     def w(self) -> Array:
@@ -132,9 +135,11 @@ class Reweighting:
         design, places, curvature = self.design, np.arange(self.set.size), self._point.rows.curvature
         if design.is_sparse:
             return OnColumns(self.set, places, curvature)
-        if design.rows.size < _TALL * places.size:
+        is_tall = design.rows.size >= _TALL * places.size
+        if not is_tall:
             places = np.flatnonzero((np.abs(self.c) >= _NEARLY * objective.alpha * objective.l1) | (self.w != 0))
-        if places.size > gram_limit(design):
+        gram_pays = is_tall or self._sweeps > places.size  # about what the several that it would take cost
+        if places.size > gram_limit(design) or not gram_pays:
             return OnColumns(self.set, places, curvature)
         rank = places.size if self.penalty.has_ridge else min(places.size, design.rows.size)
         return OnGram(self.set, places, curvature, rank)
@@ -142,7 +147,7 @@ class Reweighting:
     def _minimum(self, quadratic: Quadratic, objective: Objective, is_new_alpha: bool) -> Point:
         places, w = quadratic.places, np.zeros(self.set.size)
         part, on_places = self.w[places], objective._replace(l1=objective.l1[places], l2=objective.l2[places])
-        quadratic.minimise(on_places, part, self.c[places], self._point.rows.residual, is_new_alpha)
+        self._sweeps += quadratic.minimise(on_places, part, self.c[places], self._point.rows.residual, is_new_alpha)
         w[places] = part
         return self._evaluate(w, self.set.fitted(w), self._point.intercept)
 

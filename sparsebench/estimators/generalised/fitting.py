@@ -66,7 +66,7 @@ class Generalised(LinearModel):
         return GeneralisedSolver(design, self._FAMILY, problem.data.y, penalty, self.tol, self.max_iter)
 
     def _fit_alpha(self, solver: GeneralisedSolver, alpha: float, start: Array | None) -> None:
-        design, (path, intercepts) = solver.design, solver.solve(np.array([alpha], float), start)
+        design, (path, intercepts) = solver.design, solver.solve_one(alpha, start)
         coef = path.last(design.n_features).astype(design.dtype)
         self._keep(coef, intercepts[0] - np.sum(coef * design.means))
         self.dual_gap_, self.n_iter_ = path.gaps[0], max(int(path.n_iter[0]), 1)
