@@ -85,13 +85,14 @@ class SparseBlock(Block):
     def __init__(self, source: SparseColumns, scaling: Scaling) -> None:
         self._source, self._scaling = source, scaling
         self.matrix, self.shift = sparse.csr_array((0, scaling.rows.size)), np.empty(0)
+        self._transposed = self.matrix.T  # making it costs more than a small product does
 
     def extend(self, columns: Array) -> None:
         """Only the new columns are read from X."""
         held = self.shift.size
         fresh, shift = self._source.gather(self._scaling, columns[held:])
         self.matrix = sparse.vstack([self.matrix, fresh], format="csr") if held else fresh
-        self.shift = np.append(self.shift, shift)
+        self.shift, self._transposed = np.append(self.shift, shift), self.matrix.T
 
     def products_from(self, first: int, out: Array) -> None:
         """By SciPy's sparse product."""
@@ -99,11 +100,11 @@ class SparseBlock(Block):
 
     def times(self, vectors: Array) -> Array:
         """The shift is left out."""
-        return vectors @ self.matrix.T
+        return (self.matrix @ vectors.T).T
 
     def fitted(self, w: Array) -> Array:
         """The shift is taken in."""
-        return w @ self.matrix - np.multiply.outer(w @ self.shift, self._scaling.root)
+        return (self._transposed @ w.T).T - np.multiply.outer(w @ self.shift, self._scaling.root)
 
     def take(self, places: Array, rows: Array, out: Array) -> None:
         """It fills in the zeros."""
