@@ -19,6 +19,7 @@ from sparsebench.engines.working_set import WorkingSet, whole_gram
 from sparsebench.estimators.inputs import check_data
 from sparsebench.harness.tasks import fold_tasks
 from sparsebench.kernels.coordinates import correlation, move
+from sparsebench.problems.frames import observe
 
 IN_MEMORY = {"C": np.ascontiguousarray, "F": np.asfortranarray, "sparse": sparse.csr_array, "frame": pd.DataFrame}
 MAPPED = ["mapped C", "mapped F", "strided C", "strided F"]
@@ -171,6 +172,8 @@ def test_passes_are_counted(store, capsys):
 def test_folds_of_integers_are_standardised_as_floats_are():
     X, y = genotypes(40, 6)
     X[:, 5] = 2
-    for task, expected in zip(fold_tasks(X, y, "a"), fold_tasks(X.astype(float), y, "a"), strict=True):
+    for task, expected in zip(
+        fold_tasks(observe(X, y), "a"), fold_tasks(observe(X.astype(float), y), "a"), strict=True
+    ):
         assert_allclose(task.X, expected.X, atol=1e-12)
         assert_allclose(task.test[0], expected.test[0], atol=1e-12)

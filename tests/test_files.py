@@ -9,10 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 
-from sparsebench import load_file, make_problem
+from sparsebench import load_design, load_file, make_problem
 from sparsebench.engines.slabs import is_mapped
 from sparsebench.harness.data import Data
-from sparsebench.problems.files import load_design
 
 PROBLEM = make_problem(30, 4, 2, noise=0.1)
 FRAME = pd.DataFrame(PROBLEM.X.round(4), columns=["a", "b c", "=d", "é"]).assign(y=PROBLEM.y.round(4))
@@ -66,7 +65,6 @@ def test_other_formats(tmp_path, name):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b,y\n1.5,2,3\n\n4,,6\n", "column 'b', row 4 is missing"),
         ("title\na,b,y\n1.5,2,3\n4,5 kg,6\n", "column 'b', row 4 holds '5 kg'"),
         ("a,b,y\n1.5,2,3\n4,inf,6\n", "column 'b', row 3 holds 'inf'"),
         ("a;y\n1,234;2\n5,678;3\n", "--decimal"),
@@ -141,7 +139,7 @@ def test_npy_is_mapped_whatever_its_size(tmp_path, monkeypatch):
     np.save(tmp_path / "X.npy", X)
     np.save(tmp_path / "y.npy", y)
     assert_allclose(load_file(tmp_path / "X.npy", 2).X, X[:, [0, 1, 3, 4]])
-    monkeypatch.setattr("sparsebench.problems.files.MAX_BYTES", 10)
+    monkeypatch.setattr("sparsebench.problems.files.matrices.MAX_BYTES", 10)
     for target, columns, expected in (
         (tmp_path / "y.npy", range(5), y),
         (-1, range(4), X[:, 4]),
@@ -183,5 +181,5 @@ def test_a_study_notices_a_change_in_the_file_of_y(tmp_path):
         np.save(tmp_path / "y.npy", np.full(3, value))
         data = Data.from_file({"path": "X.npy", "target": "y.npy"}, str(tmp_path))
         digests.add(data.digest)
-        assert_allclose(data.load()[1], value)
+        assert_allclose(data.load().y, value)
     assert len(digests) == 2

@@ -15,13 +15,13 @@ from sklearn.preprocessing import MaxAbsScaler, PolynomialFeatures, StandardScal
 from sklearn.tree import DecisionTreeRegressor
 
 from sparsebench import make_problem
+from sparsebench.harness.analysis import analyse
 from sparsebench.harness.coefficients import coefficients_of, iterations_of
 from sparsebench.harness.measure import measure
-from sparsebench.harness.selected import selected_features
 from sparsebench.harness.spelling import resolve_solvers
 from sparsebench.harness.summary import summarise
-from sparsebench.harness.tasks import problem_task
-from sparsebench.problems.files import Dataset
+from sparsebench.harness.tasks import fold_tasks, problem_task
+from sparsebench.problems.observations import Observations
 from sparsebench.report.sheets import sheets
 
 PROBLEM = make_problem(80, 30, 3, noise=0.3)
@@ -148,8 +148,8 @@ def test_the_relative_risk_is_summarised_and_shown_where_it_says_something_new(o
 
 def test_the_features_of_a_wrapped_solver_are_written():
     solvers = resolve_solvers(WRAPPED["refit"][0])
-    table = pd.DataFrame([{"solver": solvers[0].name, "n_nonzero": 3, "test_mse": 1.0}])
-    features = selected_features(table, solvers, Dataset(10 * X, y, list(range(30)), [])).sort_values("feature")
+    data = Observations(10 * X, y, list(range(30)))
+    features = analyse(solvers[0], data, fold_tasks(data, "", 2), "continuous", 0).features.sort_values("feature")
     assert list(features["feature"]) == list(PROBLEM.support)
     np.testing.assert_allclose(features["coefficient"], PROBLEM.coef[PROBLEM.support] / 10, rtol=0.2)
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from sparsebench.cli import check, compare, listing, run
+from sparsebench.cli import check, compare, listing, predict, run
 from sparsebench.cli.output import with_plain_errors
 
 app = typer.Typer(
@@ -14,6 +14,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (run.run, compare.compare, check.init, check.check, run.report):
+for _command in (run.run, compare.compare, predict.predict, check.init, check.check, run.report):
     app.command()(with_plain_errors(_command))
 app.command("list")(listing.listing)

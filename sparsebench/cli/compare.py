@@ -1,14 +1,15 @@
 """`sparsebench compare`."""
 
-from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from sparsebench.cli.output import Format, print_table, progress
+from sparsebench.cli import options as file_options
+from sparsebench.cli.output import Format
 
-_FOR_FILES = ("target", "drop", "keep", "separator", "decimal", "encoding", "folds", "features_out")
+_FOR_FILES = ("target", "drop", "keep", "separator", "decimal", "encoding", "sheet")
+_FOR_FOLDS = ("group", "time", "folds", "features_out", "out")
 _SHAPE = ("n_samples", "n_features", "n_nonzero")
 _FOR_PROBLEMS = (*_SHAPE, "design", "correlation", "density", "signal", "amplitude", "layout", "noise", "snr")
 
@@ -24,12 +25,16 @@ def compare(
     timeout: Annotated[float | None, typer.Option(help="Seconds allowed for one solver on one fold.")] = None,
     target: Annotated[str | None, typer.Option(help="File: the column to predict, or a .npy of y.")] = None,
     drop: Annotated[list[str] | None, typer.Option(help="File: a column to leave out. Repeatable.")] = None,
-    keep: Annotated[list[str] | None, typer.Option(help="File: a feature that looks like an index.")] = None,
-    separator: Annotated[str | None, typer.Option(help="File: the character between fields.")] = None,
-    decimal: Annotated[str | None, typer.Option(help="File: the decimal mark, '.' or ','.")] = None,
-    encoding: Annotated[str, typer.Option(help="File: its text encoding.")] = "utf-8-sig",
+    keep: Annotated[list[str] | None, typer.Option(help="File: a feature that would be left out. Repeatable.")] = None,
+    separator: file_options.Separator = None,
+    decimal: file_options.Decimal = None,
+    encoding: file_options.Encoding = "utf-8-sig",
+    sheet: file_options.Sheet = None,
+    group: Annotated[str | None, typer.Option(help="File: a column whose groups no fold divides.")] = None,
+    time: Annotated[str | None, typer.Option(help="File: a column of times; folds then only look forward.")] = None,
     folds: Annotated[int, typer.Option(min=2, help="File: folds of the cross-validation.")] = 5,
-    features_out: Annotated[Path | None, typer.Option(help="File: a CSV for the best model's features.")] = None,
+    features_out: Annotated[Path | None, typer.Option(help="File: a CSV for the chosen features.")] = None,
+    out: Annotated[Path | None, typer.Option(help="File: a folder for a report and the chosen model.")] = None,
     n_samples: Annotated[int, typer.Option("--n-samples", "-n", help="Problem: rows.")] = 300,
     n_features: Annotated[int, typer.Option("--n-features", "-d", help="Problem: columns.")] = 3000,
     n_nonzero: Annotated[int, typer.Option("--n-nonzero", "-k", help="Problem: non-zero coefficients.")] = 10,
@@ -44,14 +49,14 @@ def compare(
     seeds: Annotated[int, typer.Option(min=1, help="Problem: draws to take medians over.")] = 3,
 ) -> None:
     """Print one table of solvers: time, error and sparsity, with standard errors, ties and ratios to the Lasso."""
-    for name in (*_FOR_PROBLEMS, "seeds") if file else _FOR_FILES:
+    for name in (*_FOR_PROBLEMS, "seeds") if file else (*_FOR_FILES, *_FOR_FOLDS):
         if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE":
             raise ValueError(f"--{name.replace('_', '-')} applies only {'without' if file else 'with'} a FILE.")
     if timeout or ":" in (solvers or ""):
         from sparsebench.harness.head_start import started_early
 
         context.with_resource(started_early(threads))
-    from sparsebench.problems.generator import check_problem, make_problem
+    from sparsebench.problems.generator import check_problem
 
     options: dict[str, Any] = {name: context.params[name] for name in _FOR_PROBLEMS}
     options["outcome"] = outcome or "continuous"
@@ -60,39 +65,22 @@ def compare(
     elif features_out and (features_out.resolve() == file.resolve() or not features_out.parent.is_dir()):
         raise ValueError("--features-out must be in a folder that exists, and must not be the data file.")
 
+    from sparsebench.cli.comparing import Run
     from sparsebench.engines.threads import limit_threads
-    from sparsebench.harness.comparison import check_limits, compare_on
+    from sparsebench.harness.comparison import check_limits
     from sparsebench.harness.isolation import is_foreign, isolating, resolve_apart
-    from sparsebench.harness.selected import selected_features
-    from sparsebench.harness.solvers import default_solvers
-    from sparsebench.harness.store import to_csv, write_atomically
     from sparsebench.harness.summary import anything_measured
-    from sparsebench.harness.tasks import announce_outcome, fold_tasks, problem_task
-    from sparsebench.problems.files import load_file
+    from sparsebench.problems.files.source import Source
+    from sparsebench.problems.loading import read_observations
 
     check_limits(threads, timeout)
     context.with_resource(limit_threads(threads))
     context.with_resource(isolating(is_foreign))
-    chosen = None if solvers is None else resolve_apart(solvers, timeout)
+    run = Run(None if solvers is None else resolve_apart(solvers, timeout), form, seed, threads, timeout)
     if file:
-        data = load_file(
-            file, target, drop=drop or (), keep=keep or (), separator=separator, decimal=decimal, encoding=encoding
-        )
-        if data.y.size < folds:
-            raise ValueError(f"{file} has {data.y.size} rows, fewer than the {folds} folds.")
-        for note in data.notes:
-            typer.echo(note, err=True)
-        outcome = announce_outcome(data.y, outcome)
-        tasks, total = fold_tasks(data.X, data.y, file.name, folds, seed, outcome=outcome), folds
-        title = f"{file.name}: {data.y.size} rows, {len(data.names)} features, {folds} folds"
+        source = Source(file, separator, decimal, encoding, sheet)
+        data = read_observations(source, target, drop or (), keep or (), group, time)
+        table = run.on_data(file, data, outcome, folds, features_out, out)
     else:
-        tasks, total = (problem_task(make_problem(**options, random_state=seed + s)) for s in range(seeds)), seeds
-        title = f"{design} design, n = {n_samples}, d = {n_features}, k = {n_nonzero}"
-    chosen = chosen or resolve_apart(default_solvers(not file, outcome or "continuous"), timeout)
-    with progress("compare") as update:
-        done = count(1)
-        table = compare_on(tasks, chosen, threads, timeout, lambda: update(next(done), total))
-    print_table(table, form, title)
-    if features_out:
-        write_atomically(features_out, to_csv(selected_features(table, chosen, data, seed)))
+        table = run.on_problems(options, seeds)
     raise typer.Exit(0 if anything_measured(table) else 2)

@@ -50,6 +50,14 @@ def print_table(table: Any, form: Format = Format.table, title: str = "") -> Non
         typer.echo(export(table, form, title), nl=False)
 
 
+def print_text(text: str, err: bool = False) -> None:
+    """Print a paragraph, as wide as a table."""
+    from sparsebench.harness.wording import show
+    from sparsebench.report.sheets import fold
+
+    typer.echo("\n".join(fold(show(text), _width() or float("inf"))), err=err)
+
+
 def _width() -> int | None:
     if sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal():
         return shutil.get_terminal_size().columns

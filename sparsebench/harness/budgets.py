@@ -12,7 +12,7 @@ import numpy as np
 
 from sparsebench.common import Array, Matrix
 from sparsebench.estimators.descent.early_stopped import EarlyStopped
-from sparsebench.harness.coefficients import coefficients_of, iterations_of
+from sparsebench.harness.coefficients import iterations_of
 from sparsebench.harness.measure import Row, Trial, fit, in_order
 from sparsebench.harness.solvers import Solver
 from sparsebench.harness.timing import timed
@@ -50,7 +50,7 @@ class Budgeted:
 
         def arguments() -> tuple[Any, Matrix, Array]:
             solver, X, y = self.trial.copies()
-            return _made_with(solver, X, y, settings), X, y
+            return self.trial.with_folds(_made_with(solver, X, y, settings), X, y), X, y
 
         timing = timed(fit, repeats, arguments)
         return timing.result, timing.seconds
@@ -68,7 +68,7 @@ class Budgeted:
         point |= {name: float(losses.mean()) for name, losses in scores.by_row.items()} | scores.whole
         if trial.solver.fixed_alpha:
             point["duality_gap"] = trial.duality_gap(model)
-        coef = coefficients_of(model, trial.X, trial.task.outcome == "count")
+        coef = trial.coefficients(model)
         state = np.ravel(model.predict(in_order(trial.X, "C"))) if coef is None else coef
         return Fit(point | trial.coefficient_scores(coef), state)
 

@@ -4,7 +4,7 @@ The coefficients are those that reproduce its predictions. So pipelines, searche
 of their own, and a `coef_` in other units is not mistaken for them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -23,20 +23,36 @@ _REACH = 2.0**40
 _BRANCHES = 8  # the parts into which a group of columns is split if it has any effect
 
 
+def _nested(model: Any) -> Iterator[Any]:
+    """The model, and then each final estimator inside the last."""
+    while model is not None:
+        yield model
+        inner = (
+            getattr(model, name) for name in ("best_estimator_", "regressor_", "estimator_") if hasattr(model, name)
+        )
+        model = model[-1] if isinstance(model, Pipeline) else next(inner, None)
+
+
+def _first(model: Any, attribute: str) -> Any:
+    return next((value for one in _nested(model) if (value := getattr(one, attribute, None)) is not None), None)
+
+
 def iterations_of(model: Any) -> int | None:
     """The `n_iter_` of the model, or else of the final estimator inside it, if that is a single number."""
-    if (n_iter := getattr(model, "n_iter_", None)) is not None:
-        return int(np.ravel(n_iter)[0]) if np.size(n_iter) == 1 else None
-    if isinstance(model, Pipeline):
-        return iterations_of(model[-1])
-    inner = (getattr(model, name) for name in ("best_estimator_", "regressor_", "estimator_") if hasattr(model, name))
-    return next(map(iterations_of, inner), None)
+    n_iter = _first(model, "n_iter_")
+    return int(np.ravel(n_iter)[0]) if n_iter is not None and np.size(n_iter) == 1 else None
+
+
+def final_coefficients(model: Any) -> Array | None:
+    """The `coef_` of the final estimator, whatever columns it was given."""
+    coef = _first(model, "coef_")
+    return None if coef is None else finite(coef, "coefficients")
 
 
 def coefficients_of(model: Any, X: Matrix, of_counts: bool = False) -> Array | None:
     """The w for which `model.predict(X)` is `X @ w` plus a constant, or None if the model is not linear in X.
 
-    For a classifier that is its `decision_function`, and for a model `of_counts` it may be the logarithm of its predictions.
+    For a classifier that is its `decision_function`. For a model `of_counts` it may be the predictions' logarithm.
     """
     if isinstance(model, DummyRegressor | DummyClassifier):
         return None  # the baseline that uses no features is not to be ranked as the sparsest fit

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sparsebench.common import Matrix
 from sparsebench.engines.threads import limit_threads
 from sparsebench.estimators.parameters import COUNT, POSITIVE, check_parameters, one_of
+from sparsebench.harness.choice import choose
 from sparsebench.harness.finding import caption, finding_on_one_problem
 from sparsebench.harness.isolation import isolating, measure_all
 from sparsebench.harness.measure import Row
@@ -16,8 +17,9 @@ from sparsebench.harness.printing import prints_to_stderr
 from sparsebench.harness.solvers import Solver, default_solvers
 from sparsebench.harness.spelling import resolve_solvers
 from sparsebench.harness.summary import summarise
-from sparsebench.harness.tasks import Task, announce_outcome, check_rows, fold_tasks, problem_task
+from sparsebench.harness.tasks import Task, announce, fold_tasks, problem_task
 from sparsebench.harness.worker import Crashed
+from sparsebench.problems.frames import observe
 from sparsebench.problems.generator import Problem
 
 
@@ -28,6 +30,8 @@ def compare(
     *,
     outcome: str | None = None,
     cv: Any = 5,
+    groups: ArrayLike | str | None = None,
+    time: ArrayLike | str | None = None,
     random_state: int = 0,
     threads: int = 1,
     timeout: float | None = None,
@@ -39,7 +43,8 @@ def compare(
     X, y : arrays of shape (n_samples, n_features) and (n_samples,), or a `Problem` alone
         Data is scored by cross-validation, with the columns standardised inside each fold. A problem is
         scored against its true coefficients and on fresh rows. X of small integers is kept as it is, but
-        every solver gets the same standardised fold, so one fold at a time is held in float64.
+        every solver gets the same standardised fold, so one fold at a time is held in float64. A DataFrame
+        may have text and gaps, which are encoded inside each fold; a `Pipeline` gets its rows untouched.
     solvers : list or mapping, optional
         Names from `sparsebench list`, scikit-learn regressors or classifiers, or a mapping of labels to either.
     outcome : {"continuous", "binary", "count"}, optional
@@ -47,6 +52,9 @@ def compare(
     cv : int, splitter or iterable of splits
         A number means that many shuffled folds, seeded by `random_state`, with their rows shuffled too. Splits
         of your own, such as a `TimeSeriesSplit`, keep the order of their rows.
+    groups, time : array of shape (n_samples,), or a column's name, optional
+        Folds then keep each group whole, or test only on later times. So do those of every solver that has a `cv`.
+    random_state : int
     threads : int
         The same for every solver.
     timeout : float, optional
@@ -63,7 +71,8 @@ def compare(
         cannot tell from it, itself included. Ratios are to the solver named in `baseline` (`*_vs_baseline`), a tuned
         Lasso if one ran, and to scikit-learn's `Lasso` (`*_vs_lasso`) and `LassoCV` (`*_vs_lasso_cv`) where they
         ran. A solver that fails gets its reason in `status`. `attrs["finding"]` says who is most accurate and who
-        is fastest among those, and `attrs["caption"]` what the figures are.
+        is fastest among those, and `attrs["caption"]` what the figures are. On data, `attrs["chosen"]` names the
+        sparsest solver that is tied with the best, and `attrs["choice"]` says why.
 
     Examples
     --------
@@ -75,17 +84,22 @@ def compare(
     if isinstance(X, Problem):
         if y is not None:
             raise ValueError("A Problem holds its own y. Give the solvers by name: solvers=[...].")
+        if groups is not None or time is not None:
+            raise ValueError("A Problem's rows are independent, so it takes no groups or time.")
         if outcome not in (None, X.outcome):
             raise ValueError(f"This Problem's outcome is {X.outcome}. Give outcome= to make_problem.")
         tasks: Iterable[Task] = [problem_task(X)]
         defaults = default_solvers(True, X.outcome)
     else:
-        rows, target = check_rows(X, y)
-        kind = announce_outcome(target, outcome)
-        tasks, defaults = fold_tasks(rows, target, "data", cv, random_state, outcome=kind), default_solvers(False, kind)
+        data = observe(X, y, groups, time)
+        kind = announce(data, outcome)[0]
+        tasks, defaults = fold_tasks(data, "data", cv, random_state, outcome=kind), default_solvers(False, kind)
     chosen = resolve_solvers(defaults if solvers is None else solvers)
     with isolating(None):
-        return compare_on(tasks, chosen, threads, timeout)
+        table = compare_on(tasks, chosen, threads, timeout)
+    if not isinstance(X, Problem):
+        table.attrs["chosen"], table.attrs["choice"] = choose(table)
+    return table
 
 
 def check_limits(threads: int, timeout: float | None) -> None:

@@ -7,9 +7,12 @@ from typing import Any
 
 import joblib
 
-from sparsebench.common import Array, Matrix
+from sparsebench.common import Matrix
 from sparsebench.harness.sources import file_digest
-from sparsebench.problems.files import is_npy, load_design, load_file
+from sparsebench.problems.files.matrices import is_npy
+from sparsebench.problems.files.source import Source
+from sparsebench.problems.loading import load_design, read_observations
+from sparsebench.problems.observations import Observations
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,8 @@ class Data:
 
     digest: str
     design_only: bool
-    options: tuple[tuple[str, Any], ...] = ()  # of `load_file`
-    arrays: Any = field(default=None, compare=False)
+    options: tuple[tuple[str, Any], ...] = ()  # of `load_file`, and a `group` or a `time`
+    content: Any = field(default=None, compare=False)
 
     @classmethod
     def from_file(cls, options: dict[str, Any], folder: str, design_only: bool = False) -> "Data":
@@ -32,18 +35,18 @@ class Data:
         return cls(_digest(options), design_only, tuple(sorted(options.items())))
 
     @classmethod
-    def from_arrays(cls, X: Matrix, y: Array | None = None) -> "Data":
-        """Data that is in memory."""
-        return cls(joblib.hash((X, y)), y is None, arrays=(X, y))
+    def in_memory(cls, content: Observations | Matrix) -> "Data":
+        """Data, or a design."""
+        return cls(joblib.hash(content), not isinstance(content, Observations), content=content)
 
     @property
     def identity(self) -> list[Any]:
         """All that a cell's key needs."""
         return [self.digest, self.design_only, self.options]
 
-    def load(self) -> tuple[Matrix, Any]:
-        """X, and y or None."""
-        return self.arrays or _read(self)
+    def load(self) -> Any:
+        """The `Observations`, or the design's X."""
+        return _read(self) if self.content is None else self.content
 
 
 def _digest(options: dict[str, Any]) -> str:
@@ -53,9 +56,14 @@ def _digest(options: dict[str, Any]) -> str:
 
 
 @lru_cache(maxsize=1)
-def _read(data: Data) -> tuple[Matrix, Any]:
+def _read(data: Data) -> Any:
     options = dict(data.options)
-    arrays = (load_design(**options), None) if data.design_only else load_file(**options)[:2]
+    content = load_design(**options) if data.design_only else _observations(**options)
     if _digest(options) != data.digest:
         raise ValueError(f"{options['path']} changed during the run, or differs on a worker. Run the study again.")
-    return arrays
+    return content
+
+
+def _observations(path: str, target: Any = None, **options: Any) -> Observations:
+    source = Source(Path(path), **{name: options.pop(name) for name in Source._fields if name in options})
+    return read_observations(source, target, **options)

@@ -97,7 +97,7 @@ def measure_held(solver: Solver, threads: int, repeats: int, how: Measurement) -
 
 def warm_up(solver: Solver, threads: int) -> float:
     """Fit a small problem with the held task's kind of X, and return the seconds that Numba compiled for."""
-    like, small = _held["task"].X, problem_task(make_problem(60, 400, 3), 5)
+    like, small = _held["task"].X, problem_task(make_problem(60, 400, 3, outcome=_held["task"].outcome), 5)
     assert small.test is not None
 
     def convert(X: Any) -> Any:

@@ -9,12 +9,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from sparsebench.common import Array, Matrix
 from sparsebench.harness import metrics
-from sparsebench.harness.coefficients import coefficients_of, iterations_of, selected_by
+from sparsebench.harness.coefficients import coefficients_of, final_coefficients, iterations_of, selected_by
+from sparsebench.harness.inner_folds import takes_frames, with_folds
 from sparsebench.harness.outcomes import Scores, score_classes, score_numbers
 from sparsebench.harness.solvers import Solver
 from sparsebench.harness.tasks import Task
@@ -32,7 +34,8 @@ class Trial:
     def __init__(self, solver: Solver, task: Task) -> None:
         self.solver, self.task, self.y = solver, task, task.target_for(solver)
         self.columns: Any = task.support if solver.oracle and task.coef is not None else slice(None)
-        self.X = task.X[:, self.columns]
+        self.is_frame = task.frames is not None and not solver.description and takes_frames(solver.make())
+        self.X = task.frames[0] if task.frames and self.is_frame else task.X[:, self.columns]
         if solver.oracle and not self.X.shape[1]:
             self.X, self.columns = np.zeros((self.y.size, 1)), [0]
 
@@ -40,6 +43,10 @@ class Trial:
         """Of all that a fit could change."""
         solver = replace(self.solver, parameters=deepcopy(self.solver.parameters))
         return solver, in_order(self.X, solver.order), self.y.copy()
+
+    def with_folds(self, model: Any, X: Matrix, y: Array) -> Any:
+        """The model, whose own folds now follow the task's groups or times."""
+        return with_folds(model, self.task.dependence, X, y) if self.task.dependence else model
 
     def duality_gap(self, model: Any) -> float:
         """That of a fixed-alpha Lasso, over the mean square of y."""
@@ -50,15 +57,24 @@ class Trial:
         """On the test rows, if there are any."""
         if not self.task.test:
             return Scores({}, {})
-        X, y = in_order(self.task.test[0][:, self.columns], "C"), self.task.test[1]
+        rows = self.task.frames[1] if self.task.frames and self.is_frame else self.task.test[0][:, self.columns]
+        X, y = in_order(rows, "C"), self.task.test[1]
         if self.task.outcome == "binary":
             return score_classes(model, X, y, self.task.levels, self.solver.classifies)
         return score_numbers(model, X, y, self.task.outcome)
+
+    def coefficients(self, model: Any) -> Array | None:
+        """None if the model is not linear."""
+        if self.is_frame:
+            return final_coefficients(model)
+        return coefficients_of(model, self.X, self.task.outcome == "count")
 
     def coefficient_scores(self, fitted: Array | None, model: Any = None) -> Row:
         """The scores of coefficients for the columns that the solver was given. None has no scores."""
         if fitted is None:
             return {}
+        if self.is_frame:  # they are for columns of the pipeline's own making
+            return {"n_nonzero": int(metrics.is_nonzero(fitted).sum())}
         coef, truth = np.zeros(self.task.X.shape[1]), self.task.coef
         coef[self.columns] = fitted
         selected = selected_by(model, coef)
@@ -123,6 +139,8 @@ def _reason_to_skip(solver: Solver, task: Task) -> str:
 
 def in_order(X: Matrix, order: str) -> Matrix:
     """A copy of X in that memory order, so that a solver which overwrites its input harms no other."""
+    if isinstance(X, pd.DataFrame):
+        return X.copy()
     if sparse.issparse(X):  # the peers know sparse matrices, and not all know sparse arrays
         return (sparse.csc_matrix if order == "F" else sparse.csr_matrix)(X, copy=True)
     return np.array(X, order="F" if order == "F" else "C")
@@ -149,7 +167,7 @@ def _time_fit(trial: Trial, repeats: int) -> tuple[Timing, Row]:
         return timing, {"status": "ok" if gap <= GAP else "not converged", "duality_gap": gap}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        timing = timed(lambda solver, X, y: fit(solver.make(), X, y), repeats, trial.copies)
+        timing = timed(lambda solver, X, y: fit(trial.with_folds(solver.make(), X, y), X, y), repeats, trial.copies)
     unconverged = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
     return timing, {"status": "not converged" if unconverged else "ok"}
 
@@ -166,7 +184,7 @@ def _fit_and_score(trial: Trial, repeats: int) -> Row:
         row |= {name: float(losses.mean()), f"{name}_se": mean_standard_error(losses)}
         row[f"{name}_samples"] = _as_text(block.mean() for block in np.array_split(losses, min(_BLOCKS, losses.size)))
     row |= scores.whole
-    return row | trial.coefficient_scores(coefficients_of(model, trial.X, trial.task.outcome == "count"), model)
+    return row | trial.coefficient_scores(trial.coefficients(model), model)
 
 
 def _as_text(samples: Iterable[float]) -> str:

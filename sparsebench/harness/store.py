@@ -35,9 +35,10 @@ def _substitute(table: pd.DataFrame, pattern: re.Pattern[str], replacement: str)
     return table.assign(**{name: text[name].map(change) for name in text}).rename(columns=change)
 
 
-def to_csv(table: pd.DataFrame) -> str:
-    """CSV in which text stays text in a spreadsheet."""
-    return _substitute(table, _FORMULA, "'").to_csv(index=False, float_format="%.7g", lineterminator="\n")
+def to_csv(table: pd.DataFrame, exact: bool = False) -> str:
+    """CSV in which text stays text in a spreadsheet. Numbers have seven figures, or if `exact` all."""
+    digits = None if exact else "%.7g"
+    return _substitute(table, _FORMULA, "'").to_csv(index=False, float_format=digits, lineterminator="\n")
 
 
 def read_table(path: Path) -> pd.DataFrame:

@@ -1,23 +1,47 @@
 """What a solver is given, and what it is scored on."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.model_selection import KFold, RepeatedKFold, RepeatedStratifiedKFold, StratifiedKFold, check_cv
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import check_random_state, check_X_y
+from sklearn.utils import check_random_state
 
-from sparsebench.common import STORED_TYPES, Array, Matrix
+from sparsebench.common import Array, Matrix, Split
 from sparsebench.engines.arrays import holds_integers
 from sparsebench.harness.solvers import Solver
+from sparsebench.problems.encoding import Encoding, Numbers, encode, learn_encoding, terms_of
 from sparsebench.problems.generator import Problem
-from sparsebench.problems.outcomes import describe_binary, outcome_of, two_labels
+from sparsebench.problems.observations import Dependence, Observations
+from sparsebench.problems.outcomes import describe_binary, outcome_of
 
 _SCALER_PARTS = 16  # a scaler makes two copies in float64 of the integers that it is fitted to
+
+
+class Preparation(NamedTuple):
+    """How a user's columns became a task's. It was learnt from the training rows alone."""
+
+    encoding: Encoding | None  # None for a matrix of numbers
+    scaler: StandardScaler
+
+    def apply(self, X: Any) -> Matrix:
+        """To other rows."""
+        return self.scaler.transform(X if self.encoding is None else _encoded(self.encoding, X))
+
+    def columns(self, data: Observations) -> Encoding:
+        """The encoding, which a matrix does without."""
+        return self.encoding or [
+            Numbers(name, float(mean), False) for name, mean in zip(data.names, self.scaler.mean_, strict=True)
+        ]
+
+    def terms(self, data: Observations) -> list[str]:
+        """The names of the task's columns."""
+        return data.names if self.encoding is None else terms_of(self.encoding)
 
 
 class Task(NamedTuple):
@@ -32,6 +56,9 @@ class Task(NamedTuple):
     problem: Problem | None = None
     outcome: str = "continuous"
     levels: tuple[float, float] = (0.0, 1.0)  # of a binary y
+    preparation: Preparation | None = None
+    dependence: Dependence | None = None  # of the training rows
+    frames: tuple[Any, Any] | None = None  # the training and test rows as the user gave them
 
     @property
     def support(self) -> Array:
@@ -67,54 +94,93 @@ def problem_task(problem: Problem, n_test: int = 1000) -> Task:
     return Task(problem.X, problem.y, test, problem_labels(problem), *truth, problem.outcome)
 
 
-def check_rows(X: Matrix, y: Any) -> tuple[Matrix, Array]:
-    """A user's data, checked. A y of two words becomes 0 and 1."""
-    labelled = None if y is None else two_labels(y)
-    X, y = check_X_y(X, labelled[0] if labelled else y, accept_sparse="csr", dtype=STORED_TYPES, y_numeric=True)
-    return X, y.astype(float)
-
-
-def announce_outcome(y: Array, given: str | None) -> str:
-    """`outcome_of`, with a note on standard error if it was recognised as binary."""
-    outcome = outcome_of(y, given)
-    if outcome == "binary" and given is None:
-        print(describe_binary(y), file=sys.stderr)
-    return outcome
+def announce(data: Observations, outcome: str | None) -> tuple[str, list[str]]:
+    """The kind of outcome, and all that was done to the data. That is also said on standard error, as one note."""
+    kind = outcome_of(data.y, outcome)
+    notes = [*data.notes, *([describe_binary(data.y)] if kind == "binary" and outcome is None else [])]
+    if notes:
+        print(" ".join(notes), file=sys.stderr)
+    return kind, notes
 
 
 def fold_tasks(
-    X: Matrix, y: Array, name: str, cv: Any = 5, seed: int = 0, skip: int = 0, outcome: str = "continuous"
+    data: Observations, name: str, cv: Any = 5, seed: int = 0, skip: int = 0, outcome: str = "continuous"
 ) -> Iterator[Task]:
-    """A task for each split, with the columns standardised on its training rows.
+    """A task for each split, with the columns encoded and standardised on its training rows.
 
-    A count means that many shuffled folds, and their training rows come shuffled too, lest a solver's own
-    consecutive folds follow the file's sorting. Other splits may be in time or by group, and keep their order. The
-    first `skip` splits are passed over. For a binary outcome the shuffled folds are stratified.
+    The first `skip` splits are passed over.
     """
-    cv = 5 if cv is None else cv
-    levels, is_binary = (float(y.min()), float(y.max())), outcome == "binary"
-    classes = y == levels[1] if is_binary else y
+    labels = {"design": name, "n_samples": data.X.shape[0], "n_features": data.X.shape[1], "seed": seed}
+    for fold, (train, test) in islice(enumerate(_splits(data, 5 if cv is None else cv, seed, outcome)), skip, None):
+        yield _task(data, train, test, labels | {"fold": fold}, outcome)
+
+
+def whole_task(data: Observations, outcome: str, seed: int) -> Task:
+    """All rows, in the order that a fold's have."""
+    in_time = data.dependence is not None and data.dependence.is_time
+    rows = (
+        np.argsort(data.dependence.codes, kind="stable")
+        if data.dependence and in_time
+        else check_random_state(seed).permutation(data.y.size)
+    )
+    return _task(data, rows, None, {"seed": seed}, outcome)
+
+
+def _splits(data: Observations, cv: Any, seed: int, outcome: str) -> Iterable[Split]:
+    """A count means that many folds by group or by time, or else shuffled ones, stratified for a binary outcome.
+
+    Shuffled folds have their training rows shuffled too, lest a solver's own consecutive folds follow the file's
+    sorting. Other splits keep their order.
+    """
+    dependence, y = data.dependence, data.y == data.y.max() if outcome == "binary" else data.y
     if isinstance(cv, int | np.integer):
-        stratified = is_binary and np.bincount(classes).min() >= cv
-        splitter = (StratifiedKFold if stratified else KFold)(cv, shuffle=True, random_state=seed)
-    else:
-        splitter = check_cv(cv)
+        if dependence:
+            splits = dependence.splits(int(cv), seed)
+            return splits if dependence.is_time else _shuffled(splits, seed)
+        stratified = outcome == "binary" and np.bincount(y).min() >= cv
+        cv = (StratifiedKFold if stratified else KFold)(cv, shuffle=True, random_state=seed)
+    splitter = check_cv(cv)
+    by_group = {"groups": dependence.codes} if dependence and not dependence.is_time else {}
+    splits = splitter.split(data.X, y, **by_group)
     is_shuffled = isinstance(splitter, KFold | StratifiedKFold) and splitter.shuffle
-    unordered = is_shuffled or isinstance(splitter, RepeatedKFold | RepeatedStratifiedKFold)
-    labels = {"design": name, "n_samples": X.shape[0], "n_features": X.shape[1], "seed": seed}
-    for fold, (train, test) in islice(enumerate(splitter.split(X, classes)), skip, None):
-        if unordered:
-            train = check_random_state(seed).permutation(train)
-        rows, scaler = standardised(X[train])
-        yield Task(
-            rows,
-            y[train],
-            (scaler.transform(X[test]), y[test]),
-            {**labels, "fold": fold},
-            outcome=outcome,
-            levels=levels,
-        )
-        del rows  # before the next are made
+    return (
+        _shuffled(splits, seed)
+        if is_shuffled or isinstance(splitter, RepeatedKFold | RepeatedStratifiedKFold)
+        else splits
+    )
+
+
+def _shuffled(splits: Iterable[Split], seed: int) -> Iterator[Split]:
+    return ((check_random_state(seed).permutation(train), test) for train, test in splits)
+
+
+def _task(data: Observations, train: Array, test: Array | None, labels: dict[str, Any], outcome: str) -> Task:
+    def rows(X: Any, some: Array) -> Any:
+        return X.iloc[some] if isinstance(X, pd.DataFrame) else X[some]
+
+    X = rows(data.X, train)
+    encoding = learn_encoding(X) if isinstance(X, pd.DataFrame) else None
+    X, scaler = standardised(X if encoding is None else _encoded(encoding, X))
+    preparation = Preparation(encoding, scaler)
+    return Task(
+        X,
+        data.y[train],
+        None if test is None else (preparation.apply(rows(data.X, test)), data.y[test]),
+        labels,
+        outcome=outcome,
+        levels=(float(data.y.min()), float(data.y.max())),
+        preparation=preparation,
+        dependence=data.dependence and data.dependence.on(train),
+        frames=None
+        if data.frame is None
+        else (data.frame.iloc[train], None if test is None else data.frame.iloc[test]),
+    )
+
+
+def _encoded(encoding: Encoding, frame: pd.DataFrame) -> Array:
+    if not terms_of(encoding):
+        raise ValueError("In a fold's training rows no level of any column comes twice, so there is nothing to fit.")
+    return encode(encoding, frame)
 
 
 def standardised(X: Matrix) -> tuple[Matrix, StandardScaler]:

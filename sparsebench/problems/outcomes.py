@@ -1,8 +1,6 @@
 """The kinds of outcome: drawing one from a linear predictor, and recognising one in a target."""
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from sparsebench.common import Array, check_choice
@@ -41,13 +39,3 @@ def describe_binary(y: Array) -> str:
         f"The target has two values, {y.min():g} and {y.max():g}, so it is scored as a binary outcome, by deviance "
         'and AUC. The outcome "continuous" overrides that.'
     )
-
-
-def two_labels(target: ArrayLike) -> tuple[Array, list[str]] | None:
-    """For a target of exactly two words, 0 or 1 for each row, and the words in that order. Otherwise None."""
-    values = pd.Series(np.ravel(target))
-    if pd.api.types.is_numeric_dtype(values) or values.isna().any():
-        return None
-    places, words = pd.factorize(values.astype(str).str.strip(), sort=True)
-    are_numbers = pd.to_numeric(words, errors="coerce").notna().all()
-    return (places.astype(float), list(words)) if len(words) == 2 and all(words) and not are_numbers else None

@@ -1,6 +1,5 @@
 """One self-contained HTML page from a results folder."""
 
-import base64
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
 from sparsebench.harness.store import MANIFEST, read_manifest, read_table, write_atomically
@@ -18,23 +16,14 @@ from sparsebench.report.answer import finding
 from sparsebench.report.claims import HEADINGS, by_kind, tally
 from sparsebench.report.figures import draw
 from sparsebench.report.history import ENTRY, find_history, read_history
+from sparsebench.report.html import downloads, embedded, render
 from sparsebench.report.looks import solver_order
 from sparsebench.report.plots import NothingToDrawError
-from sparsebench.report.tables import export, show, to_html
+from sparsebench.report.tables import show, to_html
 
 _Reader = Callable[[str], pd.DataFrame]  # a table, by its file in the results folder
-_EXPORTS = {"csv": "csv", "json": "json", "markdown": "md", "latex": "tex"}
 _HISTORY = "<asv>"  # in place of a file of rows
 _PAPERS, _TARGETS, _OTHERS = "Do the papers' claims hold?", "Do our estimators meet their targets?", "Results"
-
-
-def _embedded(content: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-
-
-def _downloads(study: str, title: str, table: pd.DataFrame) -> dict[str, str]:
-    texts = {end: export(table, form, f"{study}: {title}") for form, end in _EXPORTS.items()}
-    return {f"{study}-{title}.{end}": _embedded(text.encode(), "text/plain") for end, text in texts.items()}
 
 
 @contextmanager
@@ -74,7 +63,7 @@ def _figures(
         quiet = () if plot.get("required") else (NothingToDrawError,)  # an optional peer may be absent
         with _noting_faults(figures, f"The figure {plot.get('name')!r}", name), suppress(*quiet):
             for png, caption in draw(plot, read(_plot_file(entry, plot)), solvers, stem, taken):
-                figures.append(plot | {"image": _embedded(png.read_bytes(), "image/png"), "caption": caption})
+                figures.append(plot | {"image": embedded(png.read_bytes(), "image/png"), "caption": caption})
     return figures
 
 
@@ -85,7 +74,7 @@ def _section(name: str, entry: dict[str, Any], read: _Reader, claims: pd.DataFra
     for title, file in entry.get("tables", {}).items():
         with _noting_faults(tables, f"The table {title!r}", name):
             table = read(file)
-            tables.append({"title": title, "html": to_html(table), "files": _downloads(name, title, table)})
+            tables.append({"title": title, "html": to_html(table), "files": downloads(name, title, table)})
             if title == "solvers" and not found:
                 with _noting_faults(tables, "The finding", name):
                     found = finding(table)
@@ -93,7 +82,7 @@ def _section(name: str, entry: dict[str, Any], read: _Reader, claims: pd.DataFra
         "name": name,
         "finding": found,
         "claims": by_kind(claims),
-        "claim_files": _downloads(name, "claims", claims) if len(claims) else {},
+        "claim_files": downloads(name, "claims", claims) if len(claims) else {},
         "tables": tables,
     }
 
@@ -148,7 +137,8 @@ def write_report(folder: Path) -> Path:
         | {"anchor": f"study-{number}", "figures": _figures(folder, name, entry, read, solvers, taken)}
         for number, (name, entry) in enumerate(studies.items(), 1)
     ]
-    template = Environment(loader=PackageLoader("sparsebench", "report"), autoescape=True).get_template("page.jinja")
-    page = template.render(headline=_take_headline(sections), sections=sections, parts=_parts(sections), tally=tally)
+    page = render(
+        "page.jinja", headline=_take_headline(sections), sections=sections, parts=_parts(sections), tally=tally
+    )
     write_atomically(folder / "report.html", page)
     return folder / "report.html"

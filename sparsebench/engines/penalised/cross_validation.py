@@ -8,8 +8,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from sparsebench.common import Array, Split
+from sparsebench.common import Array, Matrix, Split
 from sparsebench.engines.design import Design
 from sparsebench.engines.folds import over_folds
 from sparsebench.engines.penalised.methods import solve_path
@@ -50,6 +51,17 @@ class Validation(NamedTuple):
             standard_error = self.errors[variant, alpha].std(ddof=1) / np.sqrt(n_folds)
             alpha = np.argmax(mean[variant] <= mean[variant, alpha] + standard_error)
         return Choice(int(variant), int(alpha))
+
+    def mean_path(self, variant: int, n_features: int) -> Matrix:
+        """The folds' mean solution at each alpha, as a sparse row."""
+        paths = self.paths[variant]
+        columns = np.unique(np.concatenate([path.columns for path in paths]))
+        mean = np.zeros((len(paths[0].coefs), columns.size))
+        for path in paths:
+            mean[:, np.searchsorted(columns, path.columns)] += path.coefs / len(paths)
+        rows, places = np.nonzero(mean)
+        starts = np.searchsorted(rows, np.arange(len(mean) + 1))
+        return sparse.csr_array((mean[rows, places], columns[places], starts), shape=(len(mean), n_features))
 
     def mean_coefs(self, choice: Choice, n_features: int) -> Array:
         """The folds' mean solution, which is a close start for the fit on all rows."""

@@ -144,6 +144,8 @@ class SparsePoissonRegressorCV(_CountRegressor, Tuned):
     alphas_ : array of shape (n_alphas,)
     deviance_path_ : array of shape (n_alphas, n_folds)
         The mean held-out deviance. With a list of `l1_ratio`, it and `alphas_` have a first axis for that.
+    mean_coef_path_ : sparse array of shape (n_alphas, n_features)
+        The mean of the folds' coefficients at each alpha, which `plot_path` draws.
     dual_gap_ : float
         A bound on how far the objective is above its least.
     n_iter_ : int

@@ -37,6 +37,8 @@ class ElasticNetCV(TunedRegressor):
     alphas_ : array of shape (n_alphas,), or (n_l1_ratios, n_alphas) for several automatic grids
     mse_path_ : array of shape (n_l1_ratios, n_alphas, n_folds)
         As in scikit-learn, an axis of length 1 is dropped.
+    mean_coef_path_ : sparse array of shape (n_alphas, n_features)
+        The mean of the folds' coefficients at each alpha, which `plot_path` draws.
     coef_, intercept_, dual_gap_, n_iter_
         Of the final fit on all rows.
 

@@ -51,6 +51,8 @@ class LassoCV(TunedRegressor):
     mse_path_ : array of shape (n_alphas, n_folds), or (n_gammas, n_alphas, n_folds) with `relax`
         As in scikit-learn, an axis of length 1 is dropped. Once a fold's path has used over 2000 columns (more, if
         X has over 32 million entries) it is not relaxed, and its errors are infinite for gamma under 1.
+    mean_coef_path_ : sparse array of shape (n_alphas, n_features)
+        The mean of the folds' coefficients at each alpha, which `plot_path` draws.
     coef_, intercept_, dual_gap_, n_iter_
         Of the final fit on all rows. The gap is that of the Lasso, before it is relaxed.
 

@@ -57,9 +57,11 @@ class TunedRegressor(PenalisedRegressor, RoutesToSplitter):
                 [alpha_grid(partial(largest_alpha, design, one), one, self.alphas, self.eps) for one in penalties]
             )
             validation = cross_validate(score, splits, effective_n_jobs(self.n_jobs))
-            final = self._fit_best(self._solvers(design, penalties), grids, validation, validation.choose(self.rule))
+            choice = validation.choose(self.rule)
+            final = self._fit_best(self._solvers(design, penalties), grids, validation, choice)
         self._keep(design, final)
         self.alphas_ = grids if len(grids) > 1 and isinstance(self.alphas, Integral) else grids[0]
+        self.mean_coef_path_ = validation.mean_path(choice.variant, design.n_features)
         self.mse_path_ = validation.errors.squeeze()
         if design.dtype == getattr(y, "dtype", float) == np.float32:
             self.mse_path_ = self.mse_path_.astype(np.float32)

@@ -61,7 +61,7 @@ class Sweep:
     problems : list of dict
         Arguments of `make_problem`; a list is an axis. `design` may also name a file.
     files : list of dict
-        Arguments of `load_file`, or `X` and `y`; a `name`; and an `outcome`, as in `compare`.
+        Arguments of `load_file`, or `X` and `y`; a `name`; and an `outcome`, `group` or `time`, as in `compare`.
     grids : list of dict
         A `solver`, and lists of its arguments: one solver for each combination.
     plots : list of dict

@@ -40,9 +40,9 @@ class Draw(NamedTuple):
     def task(self) -> Task:
         """The rows to fit, and those to score on."""
         if self.data:
-            return next(fold_tasks(*self.data.load(), "data", self.folds, self.seed, self.fold, self.outcome))
+            return next(fold_tasks(self.data.load(), "data", self.folds, self.seed, self.fold, self.outcome))
         design = self.options["design"]
-        options = self.options | {"design": design.load()[0] if isinstance(design, Data) else design}
+        options = self.options | {"design": design.load() if isinstance(design, Data) else design}
         problem = make_problem(**options, random_state=self.seed)
         task = problem_task(problem)
         values = {"noise": problem.noise, "snr": problem.snr, "amplitude": options.get("amplitude", 1.0)}

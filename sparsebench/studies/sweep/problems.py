@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from sparsebench.common import check_choice
 from sparsebench.harness.data import Data
-from sparsebench.harness.tasks import announce_outcome, check_rows
+from sparsebench.harness.tasks import announce
 from sparsebench.problems.designs import DESIGNS
-from sparsebench.problems.files import load_file
+from sparsebench.problems.frames import observe
 from sparsebench.problems.generator import check_problem, make_problem
+from sparsebench.problems.loading import load_file
 from sparsebench.studies.sweep.keys import Table, axes_of, require, tables_of
 
 MAX_DRAWS = 100_000
@@ -45,7 +46,7 @@ def column_of(argument: str) -> str:
 def read_settings(problems: Any, files: Any, seeds: Sequence[int], folds: int, folder: str) -> list[Setting]:
     """Every setting, checked. One that two grids share comes once."""
     grids = [_axes(table, seeds) for table in tables_of(problems, "problems", DEFAULTS)]
-    data_sets = tables_of(files, "files", [*_FILE_KEYS, "name", "outcome", "X", "y"])
+    data_sets = tables_of(files, "files", [*_FILE_KEYS, "name", "outcome", "group", "time", "X", "y"])
     draws = sum(math.prod(map(len, axes.values())) for axes in grids) + len(data_sets) * len(seeds) * folds
     if not 0 < draws <= MAX_DRAWS:
         raise ValueError(f"its [[problems]] and [[files]] make {draws:,} draws; a study has from 1 to {MAX_DRAWS:,}.")
@@ -71,7 +72,7 @@ def _grid_points(axes: dict[str, Sequence[Any]], folder: str, names: dict[Any, s
         raise ValueError(f"random_state must list integers of at least 0, got {seeds}.")
     for given in axes["design"]:
         design = _design(given, folder, names)
-        X = design.value.load()[0] if isinstance(design.value, Data) else None
+        X = design.value.load() if isinstance(design.value, Data) else None
         whole = {} if X is None else {"n_samples": X.shape[0], "n_features": X.shape[1]}
         require(whole | others, "problems", _SHAPE)
         for values in product(*others.values()):
@@ -98,7 +99,7 @@ def _design(given: Any, folder: str, names: dict[Any, str]) -> _Design:
         [options] = tables_of(table, "problems.design", _FILE_KEYS, ["path"])
         data, name = Data.from_file(options, folder, design_only=True), Path(options["path"]).name
     else:
-        data, name = Data.from_arrays(given), "data"
+        data, name = Data.in_memory(given), "data"
     return _Design(_distinct(name, data, names), data)
 
 
@@ -126,13 +127,16 @@ def _data_set(
 ) -> Setting:
     options = {key: value for key, value in table.items() if key not in ("name", "outcome")}
     if "X" in table:
-        [arrays] = tables_of(options, "files", ["X", "y"], ["y"])
-        data, name = Data.from_arrays(*check_rows(arrays["X"], arrays["y"])), "data"
+        [arrays] = tables_of(options, "files", ["X", "y", "group", "time"], ["y"])
+        data, name = Data.in_memory(observe(*map(arrays.get, ("X", "y", "group", "time")))), "data"
     else:
         require(table, "files", ["path"])
         data = Data.from_file(options, folder)
         name = ": ".join([Path(table["path"]).name, *filter(None, [table.get("target")])])
     name = _distinct(str(table.get("name", name)) + suffix, data, names)
-    if data.load()[1].size < folds:
+    rows = data.load()
+    if rows.dependence:
+        rows.dependence.check(folds)
+    if rows.y.size < folds:
         raise ValueError(f"{name} has fewer rows than the {folds} folds.")
-    return Setting({"design": name}, seeds, {}, data, announce_outcome(data.load()[1], table.get("outcome")))
+    return Setting({"design": name}, seeds, {}, data, announce(rows, table.get("outcome"))[0])

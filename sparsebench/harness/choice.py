@@ -1,0 +1,47 @@
+"""Which solver of a comparison on data to take: the sparsest of those that cannot be told from the best."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from sparsebench.harness.summary import prediction_error
+from sparsebench.harness.wording import heading, listed, show
+
+MEAN = "mean"
+_RIDGES = ("ridge-cv", "sklearn-ridge-logistic", "sklearn-ridge-poisson")
+
+
+class Choice(NamedTuple):
+    """A solver's name, or None if none is linear; and why, in words."""
+
+    solver: str | None
+    reason: str
+
+
+def choose(table: pd.DataFrame) -> Choice:
+    """From the summary of one data set."""
+    error = prediction_error(table)
+    scored = table.reindex(columns=["solver", error, f"{error}_tied", "n_nonzero"]).dropna(subset=error)
+    scored = scored.sort_values(error, kind="stable").set_index("solver")
+    if scored.empty:
+        return Choice(None, "No solver was scored, so none is chosen.")
+    best, tied = str(scored.index[0]), scored[scored[f"{error}_tied"].eq(True)]
+    if MEAN in tied.index:
+        return Choice(MEAN, "Nothing predicts clearly better than the mean, so no feature is chosen.")
+    linear = scored.dropna(subset="n_nonzero")
+    if linear.empty:
+        return Choice(None, "No solver gave coefficients, so there are no features to choose.")
+    rivals = tied.dropna(subset="n_nonzero")
+    if rivals.empty:
+        name = str(linear.index[0])
+        return Choice(name, f"Chose {name}, the best linear model. {best} predicts clearly better, and is not linear.")
+    name = str(rivals["n_nonzero"].idxmin())
+    size = f"{show(rivals.loc[name, 'n_nonzero'])} features in a typical fold"
+    if name in _RIDGES:
+        return Choice(name, f"Chose {name}: ridge regression wins, so the signal is not sparse. It has {size}.")
+    best_by = f"the best {heading(error)}"
+    others = listed([str(other) for other in rivals.index if other != name])
+    why = f"the sparsest of those tied for {best_by}, beside {others}"
+    if not others:
+        why = f"no other linear model ties for {best_by}"
+    return Choice(name, f"Chose {name}, with {size}: {why}.")
