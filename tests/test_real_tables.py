@@ -130,7 +130,7 @@ def test_a_pipeline_gets_the_frame_and_the_others_its_encoding():
     table = compare(PLOTS.drop(columns="y"), PLOTS["y"], [own, "hadamard-cv", "mean"])
     assert table["test_mse"].lt(0.06).tolist() == [True, True, False]
     assert table.loc[0, "n_nonzero"] <= 5
-    assert table.attrs["chosen"] == "hadamard-cv"
+    assert table.attrs["chosen"] == table.loc[table["n_nonzero"].idxmin(), "solver"]
 
 
 class Spy(RegressorMixin, BaseEstimator):
@@ -200,7 +200,7 @@ def predicted(cli, tmp_path, frame):
 def test_from_a_file_to_a_page_and_predictions(cli, tmp_path):
     PLOTS.to_csv(tmp_path / "data.csv", index=False)
     result = cli("compare", "data.csv", "--target", "y", *SOLVERS, "--out", "out")
-    assert "Chose hadamard-cv" in result.stdout
+    assert "the sparsest of those tied" in result.stdout
     features = read_table(tmp_path / "out/features.csv").set_index("feature")
     assert features.index[features["sure"]].tolist() == ["rain", "soil = =sand"]
     sure = features[features["sure"]]

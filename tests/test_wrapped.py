@@ -17,10 +17,10 @@ from sklearn.tree import DecisionTreeRegressor
 from sparsebench import make_problem
 from sparsebench.harness.analysis import analyse
 from sparsebench.harness.coefficients import coefficients_of, iterations_of
-from sparsebench.harness.measure import measure
+from sparsebench.harness.measure import Details, measure
 from sparsebench.harness.spelling import resolve_solvers
 from sparsebench.harness.summary import summarise
-from sparsebench.harness.tasks import fold_tasks, problem_task
+from sparsebench.harness.tasks import problem_task
 from sparsebench.problems.observations import Observations
 from sparsebench.report.sheets import sheets
 
@@ -149,7 +149,7 @@ def test_the_relative_risk_is_summarised_and_shown_where_it_says_something_new(o
 def test_the_features_of_a_wrapped_solver_are_written():
     solvers = resolve_solvers(WRAPPED["refit"][0])
     data = Observations(10 * X, y, list(range(30)))
-    features = analyse(solvers[0], data, fold_tasks(data, "", 2), "continuous", 0).features.sort_values("feature")
+    features = analyse(solvers[0], data, [Details(set(), (y, y))], "continuous", 0).features.sort_values("feature")
     assert list(features["feature"]) == list(PROBLEM.support)
     np.testing.assert_allclose(features["coefficient"], PROBLEM.coef[PROBLEM.support] / 10, rtol=0.2)
 

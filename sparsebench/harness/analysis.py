@@ -2,7 +2,6 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +10,12 @@ import pandas as pd
 from sparsebench.common import Array
 from sparsebench.estimators.averaging.spike_slab import SpikeSlabRegressor
 from sparsebench.harness.coefficients import coefficients_of, selected_by
+from sparsebench.harness.inner_folds import takes_frames
 from sparsebench.harness.isolation import SolverProcess, is_foreign
-from sparsebench.harness.measure import Trial, describe, fit
+from sparsebench.harness.measure import Details, Trial, describe, fit
 from sparsebench.harness.metrics import is_nonzero
 from sparsebench.harness.printing import prints_to_stderr
-from sparsebench.harness.saved_model import INVERSE_LINKS, SavedModel
+from sparsebench.harness.saved_model import SavedModel
 from sparsebench.harness.solvers import SOLVERS, Solver
 from sparsebench.harness.tasks import Preparation, Task, whole_task
 from sparsebench.harness.worker import Lost
@@ -34,10 +34,6 @@ class LinearFit(NamedTuple):
     link: str
     is_selected: Array
     estimator: Any  # if it is one of ours
-
-    def predict(self, X: Any) -> Array:
-        """The mean of y."""
-        return INVERSE_LINKS[self.link](X @ self.coef + self.intercept)
 
 
 class Analysis(NamedTuple):
@@ -58,6 +54,15 @@ class Analysis(NamedTuple):
         return name, _refit(SOLVERS[name], self.whole).estimator
 
 
+def _takes_frames(solver: Solver) -> bool:
+    return takes_frames(solver.make_example())
+
+
+def makes_own_columns(solver: Solver, data: Observations) -> bool:
+    """Whether it is a user's pipeline that is given the table itself, so that its coefficients are not the file's."""
+    return data.frame is not None and not solver.description and SolverProcess.shared().call(_takes_frames, solver)
+
+
 def _linear_fit(solver: Solver, task: Task) -> LinearFit:
     trial = Trial(solver, task)
     with prints_to_stderr(), warnings.catch_warnings(action="ignore"):  # the table has said whether it converges
@@ -65,7 +70,7 @@ def _linear_fit(solver: Solver, task: Task) -> LinearFit:
         estimator = fit(trial.with_folds(solver.make_for(task.X, y), X, y), X, y)
         coef = np.zeros(X.shape[1]) if solver.source == SOLVERS["mean"].source else None
         coef = coefficients_of(estimator, trial.X, task.outcome == "count") if coef is None else coef
-        if coef is None or trial.is_frame:
+        if coef is None:
             raise ValueError("its predictions are not linear in the features")
         link, intercept = _link_and_intercept(estimator, trial, coef)
     is_selected, coef = is_nonzero(selected_by(estimator, coef)), coef.astype(float)
@@ -98,26 +103,24 @@ def _refit(solver: Solver, task: Task) -> LinearFit:
         raise ValueError(f"There are no features to write. The refit of {solver.name} {reason}") from error
 
 
-def analyse(solver: Solver, data: Observations, folds: Iterable[Task], outcome: str, seed: int) -> Analysis:
-    """Fit the solver on each fold again, and on all rows."""
-    times_chosen, held_out = Counter[str](), []
-    for task in folds:
-        assert task.test and task.preparation
-        fitted, (X, y) = _refit(solver, task), task.test
-        times_chosen.update(
-            {term for term, used in zip(task.preparation.terms(data), fitted.is_selected, strict=True) if used}
-        )
-        observed = y == task.levels[1] if outcome == "binary" else y
-        held_out.append(pd.DataFrame({"observed": observed.astype(float), "predicted": fitted.predict(X)}))
+def analyse(solver: Solver, data: Observations, folds: list[Details], outcome: str, seed: int) -> Analysis:
+    """Fit the solver on all rows. `folds` are its own, from the comparison."""
     whole = whole_task(data, outcome, seed)
     assert whole.preparation
-    fitted, terms = _refit(solver, whole), whole.preparation.terms(data)
-    shares = np.array([times_chosen[term] for term in terms]) / len(held_out)
+    fitted, terms = _refit(solver, whole), whole.preparation.terms
+    times_chosen = Counter(term for fold in folds for term in fold.selected)
+    shares = np.array([times_chosen[term] for term in terms]) / len(folds)
+    observed, predicted = np.hstack([fold.pairs for fold in folds if fold.pairs])
     features = _features(fitted, whole, terms, shares).assign(solver=solver.name)
     first = ["feature", "coefficient", "standardised", "solver"]
     model = _in_units_of_file(fitted, whole.preparation, data, outcome, solver.name)
     return Analysis(
-        model, features[[*first, *features.columns.drop(first)]], pd.concat(held_out), fitted.estimator, whole, terms
+        model,
+        features[[*first, *features.columns.drop(first)]],
+        pd.DataFrame({"observed": observed, "predicted": predicted}),
+        fitted.estimator,
+        whole,
+        terms,
     )
 
 

@@ -1,11 +1,12 @@
 """Which solver of a comparison on data to take: the sparsest of those that cannot be told from the best."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import pandas as pd
 
 from sparsebench.harness.summary import prediction_error
-from sparsebench.harness.wording import heading, listed, show
+from sparsebench.harness.wording import heading, show, some_of
 
 MEAN = "mean"
 _RIDGES = ("ridge-cv", "sklearn-ridge-logistic", "sklearn-ridge-poisson")
@@ -18,11 +19,12 @@ class Choice(NamedTuple):
     reason: str
 
 
-def choose(table: pd.DataFrame) -> Choice:
-    """From the summary of one data set."""
+def choose(table: pd.DataFrame, unsaveable: Collection[str] = ()) -> Choice:
+    """From the summary of one data set. The solvers named `unsaveable` count as having no coefficients."""
     error = prediction_error(table)
     scored = table.reindex(columns=["solver", error, f"{error}_tied", "n_nonzero"]).dropna(subset=error)
     scored = scored.sort_values(error, kind="stable").set_index("solver")
+    scored["n_nonzero"] = scored["n_nonzero"].mask(scored.index.isin(unsaveable))
     if scored.empty:
         return Choice(None, "No solver was scored, so none is chosen.")
     best, tied = str(scored.index[0]), scored[scored[f"{error}_tied"].eq(True)]
@@ -34,14 +36,14 @@ def choose(table: pd.DataFrame) -> Choice:
     rivals = tied.dropna(subset="n_nonzero")
     if rivals.empty:
         name = str(linear.index[0])
-        return Choice(name, f"Chose {name}, the best linear model. {best} predicts clearly better, and is not linear.")
+        return Choice(name, f"Chose {name}, the best linear model. {best} predicts clearly better.")
     name = str(rivals["n_nonzero"].idxmin())
     size = f"{show(rivals.loc[name, 'n_nonzero'])} features in a typical fold"
     if name in _RIDGES:
         return Choice(name, f"Chose {name}: ridge regression wins, so the signal is not sparse. It has {size}.")
     best_by = f"the best {heading(error)}"
-    others = listed([str(other) for other in rivals.index if other != name])
-    why = f"the sparsest of those tied for {best_by}, beside {others}"
+    others = [str(other) for other in rivals.index if other != name]
+    why = f"the sparsest of those tied for {best_by}, beside {some_of(others)}"
     if not others:
         why = f"no other linear model ties for {best_by}"
     return Choice(name, f"Chose {name}, with {size}: {why}.")

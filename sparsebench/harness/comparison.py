@@ -113,18 +113,22 @@ def compare_on(
     solvers: list[Solver],
     threads: int,
     timeout: float | None,
-    on_task: Callable[[], None] = lambda: None,
+    on_task: Callable[[list[Row]], None] = lambda rows: None,
 ) -> pd.DataFrame:
-    """The summary of every solver on every task. A solver that has timed out or crashed is not tried again."""
+    """The summary of every solver on every task. A solver that has timed out or crashed is not tried again.
+
+    `on_task` is given each task's rows, and may change them.
+    """
     check_limits(threads, timeout)
     rows: list[Row] = []
     with limit_threads(threads):
         for task in tasks:
             lost = {row["solver"] for row in rows if row["status"].startswith(("timed out", str(Crashed())))}
             with prints_to_stderr():
-                rows += measure_all([solver for solver in solvers if solver.name not in lost], task, timeout)
+                measured = measure_all([solver for solver in solvers if solver.name not in lost], task, timeout)
             del task  # before the next is made
-            on_task()
+            on_task(measured)
+            rows += measured
     table = summarise(pd.DataFrame(rows))
     table.attrs = {"finding": finding_on_one_problem(table), "caption": caption(table)}
     return table

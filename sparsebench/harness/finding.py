@@ -5,9 +5,7 @@ import pandas as pd
 
 from sparsebench.harness.summary import choose_baseline, is_oracle, prediction_error
 from sparsebench.harness.uncertainty import LEVEL
-from sparsebench.harness.wording import heading, listed, show
-
-_MOST_NAMES = 4  # in a sentence; more are counted
+from sparsebench.harness.wording import heading, show, some_of
 
 
 def contenders(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
@@ -42,8 +40,7 @@ def standing(figures: pd.DataFrame, measure: str, tied: list[str], baseline: str
     if others:
         winner, runner_up = figures["seconds"][[best, *others]].sort_values().index[:2]
         rival = runner_up if winner == best else best
-        names = listed(others) if len(others) <= _MOST_NAMES else f"{len(others)} others"
-        text += f", tied with {names}. The fastest of these is {winner}: against {rival},"
+        text += f", tied with {some_of(others)}. The fastest of these is {winner}: against {rival},"
     else:
         winner, rival = best, figures[measure].drop(best).idxmin()
         text += f". Against the next, {rival},"

@@ -26,7 +26,7 @@ def with_folds(model: Any, dependence: Dependence, X: Matrix, y: Array) -> Any:
             with_folds(step, dependence, X, y)
     elif hasattr(model, "get_params") and "cv" in model.get_params(deep=False):
         if model.cv is None or isinstance(model.cv, Integral):
-            if (n_folds := min(model.cv or N_FOLDS, dependence.most_folds)) > 1:
+            if (n_folds := min(int(model.cv or N_FOLDS), dependence.most_folds)) > 1:
                 model.set_params(cv=dependence.splits(n_folds))
         elif hasattr(model.cv, "split") and not dependence.is_time:
             model.set_params(cv=list(model.cv.split(X, y, dependence.codes)))

@@ -31,6 +31,11 @@ def is_foreign(solver: Solver) -> bool:
     return not (solver.description and (solver.ours or str(solver.source).startswith("sklearn.")))
 
 
+def _repeats(task: Task) -> int:
+    """Of a quick fit, to time it. On data the folds are the repeats."""
+    return 1 if "fold" in task.labels else 3
+
+
 def _allowance(timeout: float | None) -> float | None:
     return None if timeout is None else max(timeout, WARM_UP_SECONDS)
 
@@ -128,7 +133,9 @@ class SolverProcess:
                     raise ValueError(f"A worker cannot load the solver {solver.name}: {fault}")
                 return label(solver, task, f"failed: {fault}")
             compiling = self._warm_up(solver, task, timeout) if timeout else 0.0
-            row: Row = self.call(guest.measure_held, solver, self._threads, 1 if timeout else 3, how, timeout=timeout)
+            row: Row = self.call(
+                guest.measure_held, solver, self._threads, 1 if timeout else _repeats(task), how, timeout=timeout
+            )
             if "compile_seconds" in row:
                 row["compile_seconds"] += compiling
             return row if code is None or solver.description else row | self._check_code(code)
@@ -208,7 +215,7 @@ def measure_all(
             return label(solver, task, f"failed: {describe(error)}")
         if timeout or (takes and takes(solver)):
             return process.measure(solver, task, timeout, code, how)
-        return how(solver, task, 3)
+        return how(solver, task, _repeats(task))
 
     try:
         return [row(solver) | ({"oracle": 1} if solver.told_truth else {}) for solver in solvers]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,13 @@ from sparsebench.harness.uncertainty import mean_standard_error
 Row = dict[str, Any]
 GAP = 1e-6  # the relative duality gap to which fixed-alpha Lasso solvers are timed
 _BLOCKS = 10  # of test rows; their means pair two solvers on a single draw, and fit in a cell of a table
+
+
+class Details(NamedTuple):
+    """Of one solver on one fold: the features that it selected, and the `pairs` of its scores."""
+
+    selected: set[str]
+    pairs: tuple[Array, Array] | None
 
 
 class Trial:
@@ -184,7 +191,11 @@ def _fit_and_score(trial: Trial, repeats: int) -> Row:
         row |= {name: float(losses.mean()), f"{name}_se": mean_standard_error(losses)}
         row[f"{name}_samples"] = _as_text(block.mean() for block in np.array_split(losses, min(_BLOCKS, losses.size)))
     row |= scores.whole
-    return row | trial.coefficient_scores(trial.coefficients(model), model)
+    coef, task = trial.coefficients(model), trial.task
+    if task.keeps_details and task.preparation:
+        used = [] if coef is None or trial.is_frame else np.flatnonzero(metrics.is_nonzero(selected_by(model, coef)))
+        row["details"] = Details({task.preparation.terms[j] for j in used}, scores.pairs)
+    return row | trial.coefficient_scores(coef, model)
 
 
 def _as_text(samples: Iterable[float]) -> str:

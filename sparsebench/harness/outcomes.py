@@ -17,6 +17,7 @@ class Scores(NamedTuple):
 
     by_row: dict[str, Array]
     whole: dict[str, float]
+    pairs: tuple[Array, Array] | None = None  # y and its predicted mean; for a binary outcome, as 0 or 1 and a chance
 
 
 def deviances(y: Array, mean: Array, outcome: str) -> Array:
@@ -31,7 +32,7 @@ def score_numbers(model: Any, X: Matrix, y: Array, outcome: str) -> Scores:
     by_row = {"test_mse": (mean - y) ** 2}
     if outcome == "count":
         by_row["test_deviance"] = deviances(y, np.maximum(mean, _NEAREST), outcome)
-    return Scores(by_row, {})
+    return Scores(by_row, {}, (y, mean))
 
 
 def score_classes(model: Any, X: Matrix, y: Array, levels: tuple[float, float], is_classifier: bool) -> Scores:
@@ -50,7 +51,9 @@ def score_classes(model: Any, X: Matrix, y: Array, levels: tuple[float, float], 
     if chance is None:
         return Scores({}, whole)
     deviance = deviances(is_high, np.clip(chance, _NEAREST, 1 - _NEAREST), "binary")
-    return Scores({"test_mse": ((chance - is_high) * (high - low)) ** 2, "test_deviance": deviance}, whole)
+    return Scores(
+        {"test_mse": ((chance - is_high) * (high - low)) ** 2, "test_deviance": deviance}, whole, (is_high, chance)
+    )
 
 
 def generalised_gap(X: Matrix, y: Array, coefs: Array, alphas: Array, outcome: str) -> float:

@@ -235,13 +235,14 @@ _NAMED = [
         Solver("glmnet-poisson-cv", f"{_BRIDGE}:GlmnetPoissonCV", "R's cv.glmnet, Poisson; needs Rscript"),
     ),
 ]
+_ONLY_ON_PROBLEMS = ("oracle-least-squares", "hadamard-constant")  # on real columns the second takes most of the time
 SOLVERS = {solver.name: solver for solver in _NAMED}
 
 
 def default_solvers(generated: bool, outcome: str = "continuous") -> list[str]:
     """The rows of the default table. On data, ridge and the mean show when sparsity does not help."""
-    headline = [solver for solver in _NAMED if solver.headline and solver.outcome == outcome]
-    names = [solver.name for solver in headline if generated or not solver.oracle]
+    names = [solver.name for solver in _NAMED if solver.headline and solver.outcome == outcome]
     if generated:
         return names
+    names = [name for name in names if name not in _ONLY_ON_PROBLEMS]
     return [*names, "ridge-cv", "mean"] if outcome == "continuous" else [*names, "mean"]

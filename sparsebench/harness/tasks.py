@@ -28,6 +28,7 @@ class Preparation(NamedTuple):
 
     encoding: Encoding | None  # None for a matrix of numbers
     scaler: StandardScaler
+    terms: list[str]  # the names of the task's columns
 
     def apply(self, X: Any) -> Matrix:
         """To other rows."""
@@ -38,10 +39,6 @@ class Preparation(NamedTuple):
         return self.encoding or [
             Numbers(name, float(mean), False) for name, mean in zip(data.names, self.scaler.mean_, strict=True)
         ]
-
-    def terms(self, data: Observations) -> list[str]:
-        """The names of the task's columns."""
-        return data.names if self.encoding is None else terms_of(self.encoding)
 
 
 class Task(NamedTuple):
@@ -59,6 +56,7 @@ class Task(NamedTuple):
     preparation: Preparation | None = None
     dependence: Dependence | None = None  # of the training rows
     frames: tuple[Any, Any] | None = None  # the training and test rows as the user gave them
+    keeps_details: bool = False  # whether a row is to hold its `Details`
 
     @property
     def support(self) -> Array:
@@ -161,7 +159,7 @@ def _task(data: Observations, train: Array, test: Array | None, labels: dict[str
     X = rows(data.X, train)
     encoding = learn_encoding(X) if isinstance(X, pd.DataFrame) else None
     X, scaler = standardised(X if encoding is None else _encoded(encoding, X))
-    preparation = Preparation(encoding, scaler)
+    preparation = Preparation(encoding, scaler, data.names if encoding is None else terms_of(encoding))
     return Task(
         X,
         data.y[train],

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+_MOST_NAMED = 4  # in a sentence
 LABELS = {
     "n_iter": "iterations",
     "n_samples": "rows n",
@@ -56,3 +57,8 @@ def show_with_error(value: float, error: float) -> tuple[str, str]:
 def listed(names: list[str]) -> str:
     """As in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def some_of(others: list[str]) -> str:
+    """A few names, or else their count."""
+    return listed(others) if len(others) <= _MOST_NAMED else f"{len(others)} others"

@@ -31,7 +31,7 @@ def observe(X: Any, y: Any, groups: Any = None, time: Any = None) -> Observation
     if all(dtype.kind in "biuf" for dtype in X.dtypes) and X.notna().all(axis=None) and target.notna().all():
         return _from_matrix(X, target, *sides)._replace(names=[str(name) for name in X.columns], frame=given)
     [outcome] = read_columns(target.to_frame("y"), ".")
-    data, rows = observations(read_columns(X.set_axis(target.index), "."), outcome, *sides, in_file=False)
+    data, rows = observations(read_columns(X.set_axis(target.index), "."), outcome, sides[0], sides[1], in_file=False)
     return data._replace(frame=given[rows])
 
 

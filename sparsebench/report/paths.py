@@ -98,7 +98,7 @@ def plot_path(model: Any, ax: Axes | None = None, names: Sequence[str] | None = 
     drawn = np.lexsort((-reach, -final))[: min(np.count_nonzero(reach), _MOST_DRAWN)]
     ax, curves = _prepared(ax, axis, "Coefficient"), path[: at.size][:, drawn].toarray()
     names = getattr(model, "feature_names_in_", None) if names is None else names
-    n_named = min(_NAMED, np.count_nonzero(final[drawn]))
+    n_named = min(_NAMED, int(np.count_nonzero(final[drawn])))
     ax.plot(at, curves[:, n_named:], color="0.75", linewidth=0.6)
     lines = [ax.plot(at, curves[:, k], color=COLOURS[k])[0] for k in range(n_named)]
     if lines:

@@ -19,7 +19,7 @@ def read_workbook(path: Path, name: str | None, sheet: str | int | None) -> pd.D
             titles = [str(title) for title in book.sheet_names]
             chosen = titles if sheet is None else [_title(titles, str(sheet))]
             options = {"header": None, "dtype": object, "keep_default_na": False, "na_values": GAPS}
-            sheets = {title: cells for title, cells in book.parse(chosen, **options).items() if cells.size}
+            sheets = {title: cells for title, cells in pd.read_excel(book, chosen, **options).items() if cells.size}
     except CalamineError as error:
         raise ValueError(f"it cannot be read as a workbook: {error}") from error
     heads = {title: _head(cells) for title, cells in sheets.items()}
