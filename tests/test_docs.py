@@ -44,7 +44,7 @@ def test_the_example_solver_and_study_work(tmp_path):
 
 
 def test_the_example_files_are_valid(tmp_path):
-    (tmp_path / "my_solver.py").write_text(blocks(ROOT / "docs/your-work.md", "python")[0])
+    (tmp_path / "my_solver.py").write_text(blocks(ROOT / "docs/your-work.md", "python")[1])
     (tmp_path / "study.toml").write_text("\n".join(blocks(ROOT / "docs/study-files.md", "toml")))
     (tmp_path / "data.csv").write_text("a,yield\n" + "1.5,2\n" * 6)
     fits = [cell for cell in read_study(tmp_path / "study.toml").cells(False) if not cell.table]

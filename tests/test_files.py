@@ -70,7 +70,6 @@ def test_other_formats(tmp_path, name):
         ("a;y\n1,234;2\n5,678;3\n", "--decimal"),
         ("a;y\n1.234;2\n5.678;3\n", "--decimal"),
         ("a;b;y\n1,5;2.5;2\n5,6;1.5;3\n", "column 'a', row 2 holds '1,5'"),
-        (FRAME.assign(year=range(1990, 2020)).to_csv(index=False), "--drop or --keep 'year'"),
         (NAMED.rename(index={"s29": "Total"}).to_csv(), "row 31 looks like a summary"),
         ("a,y,y\n1,2,3\n4,5,6\n", "both named"),
         (CLEAN.replace(",y", ",yy"), "no column 'y'.*'yy'"),
@@ -97,6 +96,7 @@ def test_options_settle_what_is_ambiguous(tmp_path):
     for decimal, value in (",", 1.234), (".", 1234):
         assert load(tmp_path, "a;y\n1,234;2\n5,678;3\n", decimal=decimal).X[0, 0] == value
     text = FRAME.assign(year=range(1990, 2020)).to_csv(index=False)
+    assert "'year' (counting the rows)" in load(tmp_path, text).notes[0]
     assert (len(load(tmp_path, text, keep=["year"]).names), len(load(tmp_path, text, drop=["year"]).names)) == (5, 4)
     (tmp_path / "old.csv.gz").write_bytes(gzip.compress(CLEAN.encode("cp1252")))
     with pytest.raises(ValueError, match="--encoding"):

@@ -69,9 +69,9 @@ def test_what_is_no_feature_is_left_out_and_said(tmp_path):
 def test_one_message_lists_all_that_is_refused_and_its_advice_works(tmp_path):
     frame = PLOTS.assign(year=range(1800, 1950), rain=PLOTS["rain"].astype(object).mask(PLOTS.index == 3, "<5"))
     frame["depth"] = [f"{value} cm" for value in PLOTS["rain"]]
-    with pytest.raises(ValueError, match=r"'rain', row 5 holds '<5'.*'depth', row 2.*--drop or --keep 'year'"):
+    with pytest.raises(ValueError, match=r"'rain', row 5 holds '<5'.*'depth', row 2.*--drop.*--keep"):
         load(tmp_path, frame)
-    assert load(tmp_path, frame, drop=["rain", "depth", "year"]).names == ["soil", "wind", "tilled"]
+    assert load(tmp_path, frame, drop=["rain", "depth"]).names == ["soil", "wind", "tilled"]
     assert len(load(tmp_path, frame, keep=["rain", "depth", "year"]).names) == 6
 
 
@@ -185,9 +185,16 @@ def test_copies_of_a_subject_pass_for_signal_unless_they_are_grouped(cli, tmp_pa
 )
 def test_the_choice_is_the_sparsest_that_is_tied(tied, chosen, words):
     table = pd.DataFrame({"solver": ["forest", "ridge-cv", "lasso-cv", "hadamard-cv", "mean"], "test_mse": range(5)})
-    choice = choose(table.assign(test_mse_tied=table["solver"].isin(tied), n_nonzero=[None, 50, 20, 5, None]))
+    choice = choose(
+        table.assign(test_mse_tied=table["solver"].isin(tied), test_mse_se=5, n_nonzero=[None, 50, 20, 5, None])
+    )
     assert choice.solver == chosen
     assert words in choice.reason
+
+
+def test_the_mean_is_not_chosen_for_a_weak_test_alone():
+    table = pd.DataFrame({"solver": ["lasso-cv", "mean"], "test_mse": [117, 204], "n_nonzero": [8, None]})
+    assert choose(table.assign(test_mse_se=12, test_mse_tied=True)).solver == "lasso-cv"
 
 
 def predicted(cli, tmp_path, frame):

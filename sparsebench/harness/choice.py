@@ -22,13 +22,14 @@ class Choice(NamedTuple):
 def choose(table: pd.DataFrame, unsaveable: Collection[str] = ()) -> Choice:
     """From the summary of one data set. The solvers named `unsaveable` count as having no coefficients."""
     error = prediction_error(table)
-    scored = table.reindex(columns=["solver", error, f"{error}_tied", "n_nonzero"]).dropna(subset=error)
+    scored = table.reindex(columns=["solver", error, f"{error}_se", f"{error}_tied", "n_nonzero"]).dropna(subset=error)
     scored = scored.sort_values(error, kind="stable").set_index("solver")
     scored["n_nonzero"] = scored["n_nonzero"].mask(scored.index.isin(unsaveable))
     if scored.empty:
         return Choice(None, "No solver was scored, so none is chosen.")
     best, tied = str(scored.index[0]), scored[scored[f"{error}_tied"].eq(True)]
-    if MEAN in tied.index:
+    # A test on a few folds has little power, so the mean must also be within the best's standard error.
+    if MEAN in tied.index and not scored.loc[MEAN, error] > scored.loc[best, [error, f"{error}_se"]].sum():
         return Choice(MEAN, "Nothing predicts clearly better than the mean, so no feature is chosen.")
     linear = scored.dropna(subset="n_nonzero")
     if linear.empty:
@@ -38,7 +39,10 @@ def choose(table: pd.DataFrame, unsaveable: Collection[str] = ()) -> Choice:
         name = str(linear.index[0])
         return Choice(name, f"Chose {name}, the best linear model. {best} predicts clearly better.")
     name = str(rivals["n_nonzero"].idxmin())
-    size = f"{show(rivals.loc[name, 'n_nonzero'])} features in a typical fold"
+    count = rivals.loc[name, "n_nonzero"]
+    size = f"{show(count)} feature{'' if count == 1 else 's'} in a typical fold"
+    if name.startswith("spike-slab"):
+        size += ", and small shares of the less likely ones"
     if name in _RIDGES:
         return Choice(name, f"Chose {name}: ridge regression wins, so the signal is not sparse. It has {size}.")
     best_by = f"the best {heading(error)}"

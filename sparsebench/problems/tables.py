@@ -14,7 +14,12 @@ from sparsebench.problems.observations import Observations, dependence_of
 
 _FOOTER = re.compile(r"(grand )?(totals?|sum|mean|average)\b.*", re.IGNORECASE)
 _MOST_NAMED = 4  # in a note; a refusal names all
-_LEFT_OUT = {Kind.LABELS: "identifiers or free text", Kind.DATES: "dates", Kind.EMPTY: "empty"}
+_LEFT_OUT = {
+    Kind.LABELS: "identifiers or free text",
+    Kind.COUNTER: "counting the rows",
+    Kind.DATES: "dates",
+    Kind.EMPTY: "empty",
+}
 
 
 class Column(NamedTuple):
@@ -104,23 +109,15 @@ def target_values(column: Column) -> tuple[Array, tuple[str, ...]]:
 
 
 def refuse_faults(columns: list[Column], target: Column | None = None, in_file: bool = True) -> None:
-    """Raise one ValueError for all the cells that are no numbers though they look it, and all that may be indices."""
+    """Raise one ValueError for all the cells that are no numbers though they look it."""
     faults = {}
     for column in (*columns, *([target] if target else [])):
         if column.kind is Kind.NUMBERS and len(cells := stray_cells(column.cells, column.numbers)[1]):
             faults[column.name] = f"column {column.name!r}, row {cells.index[0]} holds {cells.iloc[0]!r}"
-    sentences = []
     if faults:
-        ways = " Or --drop the column, or --keep it as categories." if in_file else ""
-        advice = "" if target and list(faults) == [target.name] else ways
-        sentences.append(f"{'; '.join(faults.values())}: not a finite number. Correct it, or leave it blank.{advice}")
-    sentences += [
-        f"column {column.name!r} counts the rows, like an index. Say --drop or --keep {column.name!r}."
-        for column in columns
-        if column.kind is Kind.COUNTER
-    ]
-    if sentences:
-        raise ValueError(" Also, ".join(sentences))
+        can_drop = in_file and not (target and list(faults) == [target.name])
+        ways = " Or --drop the column, or --keep it as categories." if can_drop else ""
+        raise ValueError(f"{'; '.join(faults.values())}: not a finite number. Correct it, or leave it blank.{ways}")
 
 
 def _some(names: Sequence[str]) -> str:
@@ -139,7 +136,7 @@ def _of_target(target: Column | None, rows: Array, labels: tuple[str, ...]) -> l
 
 def _left_out(columns: list[Column], in_file: bool) -> list[str]:
     groups = {
-        reason: [column.name for column in columns if column.kind is kind and (column.name or kind is not Kind.EMPTY)]
+        reason: [c.name or "(unnamed)" for c in columns if c.kind is kind and (c.name or kind is not Kind.EMPTY)]
         for kind, reason in _LEFT_OUT.items()
     }
     listed = "; ".join(f"{_some(names)} ({reason})" for reason, names in groups.items() if names)
