@@ -193,7 +193,9 @@ def _fit_and_score(trial: Trial, repeats: int) -> Row:
     row |= scores.whole
     coef, task = trial.coefficients(model), trial.task
     if task.keeps_details and task.preparation:
-        used = [] if coef is None or trial.is_frame else np.flatnonzero(metrics.is_nonzero(selected_by(model, coef)))
+        used: Any = (
+            [] if coef is None or trial.is_frame else np.flatnonzero(metrics.is_nonzero(selected_by(model, coef)))
+        )
         row["details"] = Details({task.preparation.terms[j] for j in used}, scores.pairs)
     return row | trial.coefficient_scores(coef, model)
 
