@@ -2,6 +2,7 @@ import io
 import json
 import os
 import time
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -136,7 +137,12 @@ def test_a_peer_fits_or_is_skipped_with_its_reason(name):
     outcome = SOLVERS[name].outcome
     problem = PROBLEM if outcome == "continuous" else make_problem(300, 10, 3, outcome=outcome)
     row = compare(problem, solvers=name).iloc[0]
-    assert "is not installed" in row["status"] or row["squared_error"] < 2
+    package, absent, _ = row["status"].removeprefix("skipped: ").partition(" is not installed")
+    if absent:
+        assert package not in os.environ.get("SPARSEBENCH_REQUIRED_PEERS", "").split(",")
+        assert package in ("glmnet", "adelie") or not find_spec(package)
+        pytest.skip(row["status"])
+    assert row["squared_error"] < 2
 
 
 def test_solvers_can_be_spelt_with_parameters():

@@ -178,6 +178,8 @@ def test_memory_stays_within_one_dense_copy(model, shape, options, dtype):
     problem = make_problem(*shape, **options, noise=0.1)
     X = problem.X.astype(dtype)
     limits = {"max_iter": 30, "early_stopping": False} if "early_stopping" in model.get_params() else {}
+    if hasattr(model, "tol"):
+        model.tol = type(model)().tol
     model.set_params(**limits, **({"eps": 0.1} if "eps" in model.get_params() else {})).fit(X[:100], problem.y[:100])
     model.fit(X, problem.y)
     tracemalloc.start()

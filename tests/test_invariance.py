@@ -1,13 +1,15 @@
 """What must not change the model of a batch estimator: the order, units and storage of its data."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import has_fit_parameter
 
-from sparsebench import SOLVERS
+from sparsebench import SOLVERS, EarlyStopped
 from sparsebench.problems.mixture import COLUMNS, draw_effects
 
 BATCH = [
@@ -32,7 +34,11 @@ def draw(kind, seed):
 
 
 def fitted(name, X, y, **options):
-    model = clone(SOLVERS[name].make()).fit(X, y, **options)
+    model = SOLVERS[name].make()
+    if isinstance(model, EarlyStopped):  # on nearly collinear columns they would take seconds
+        model.set_params(max_iter=10_000)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(X, y, **options)
     return model.coef_, model.intercept_
 
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.dummy import DummyRegressor
 from test_compilation import python
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-from sparsebench import compare
+from sparsebench import SOLVERS, compare, make_problem
 from sparsebench.engines import threads
 from sparsebench.harness.cells import cell, run_cells
 
@@ -87,3 +88,22 @@ def test_the_harness_limits_us_with_no_library_to_ask(eight_cores, monkeypatch, 
     assert table.loc[0, "n_iter"] == limit
     assert dict(run_cells({"key": cell(count_threads)}, limit))["key"][0]["threads"] == limit
     assert threads.thread_count(LARGE) == 8
+
+
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, sparse.csr_array, np.int8])
+@pytest.mark.parametrize(
+    "name", ["hadamard-cv", "hadamard-increasing", "spike-slab", "lasso", "lasso-cv", "lasso-lars", "logistic"]
+)
+def test_three_threads_give_one_threads_model(name, layout, monkeypatch):
+    problem = make_problem(90, 400, 3, design="rademacher", noise=0.5)
+    X, y = layout(problem.X), (problem.y > 0) * 1.0 if name == "logistic" else problem.y
+
+    def predictions():
+        return SOLVERS[name].make_for(X, y).fit(X, y)._predict(X)
+
+    expected, pools = predictions(), []
+    monkeypatch.setattr(threads, "_ENTRIES_PER_THREAD", 1000)
+    monkeypatch.setattr(threads, "_allowed", lambda: 3)
+    monkeypatch.setattr(threads, "side_by_side", lambda *job, run=threads.side_by_side: pools.append(1) or run(*job))
+    np.testing.assert_allclose(predictions(), expected, atol=1e-6)
+    assert pools

@@ -74,7 +74,8 @@ class Subproblem:
 
     def extrapolate(self, previous: Array, alphas: Array) -> None:
         """`previous` and w solve the first two alphas. Sweeps start the third where their line leads."""
-        if not isinstance(self._view, GramView) and alphas[0] > alphas[1]:
+        by_sweeps = not isinstance(self._view, GramView) or self._on_gram.sweeps_alone(self.w)
+        if by_sweeps and alphas[0] > alphas[1]:
             follow_line(self._view, self.w, previous, min((alphas[1] - alphas[2]) / (alphas[0] - alphas[1]), 1.0))
 
     def solve(self, alpha: float, tolerance: Tolerance, max_iter: int) -> Solved:
