@@ -16,7 +16,24 @@ from sparsebench.estimators.parameters import Valid, check_parameters
 
 
 class LinearModel(BaseEstimator):
-    """A fitted `coef_` and `intercept_`, on dense or sparse X."""
+    """A linear model, on dense or sparse X. Subclasses inherit these entries through `inherit_docs`.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+        Whether to fit an intercept.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names that are all strings.
+    coef_ : ndarray of shape (n_features,)
+        The coefficients, in the units of X and y.
+    intercept_ : float
+        The intercept, or 0 without `fit_intercept`.
+    """
 
     coef_: Array
     intercept_: Any

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.online.restarts import RECENCY
 from sparsebench.estimators.online.learner import OnlineLearner
 from sparsebench.kernels.online.balls import bernstein_ball, exponentiated_ball
@@ -18,6 +19,7 @@ def on_ball(ball: Any, radius: float | str, keep: int | None = None) -> Epochs:
     return start_epochs(ball, float(radius))
 
 
+@inherit_docs()
 @dataclass(repr=False, eq=False)
 class ExponentiatedGradient(OnlineLearner):
     """EG+-: exponential weights on the corners of an l1 ball, in the summed gradients.
@@ -28,17 +30,17 @@ class ExponentiatedGradient(OnlineLearner):
 
     Parameters
     ----------
-    radius : float or "auto"
-        A number must be at least the l1 norm of the true coefficients. "auto" moves the ball and sets its size.
-    rate : {"adaptive", "fixed", "doubling"}
-    gradient_bound : float
-        If 0, "fixed" and "doubling" use the largest gradient entry so far.
-    kappa : float
-        The regret bound is proved for 1; 3 is more accurate.
-    horizon : int
+    radius : float or "auto", default="auto"
+        The ball's radius. A number must be at least the l1 norm of the true coefficients. "auto" moves the ball
+        and sets its size.
+    rate : {"adaptive", "fixed", "doubling"}, default="adaptive"
+        How the learning rate is set.
+    gradient_bound : float, default=0.0
+        A bound on the gradient's entries. If 0, "fixed" and "doubling" use the largest so far.
+    kappa : float, default=3.0
+        The factor of the adaptive rate. The regret bound is proved for 1; 3 is more accurate.
+    horizon : int, default=1000
         The number of rows that "fixed" expects.
-
-    The other parameters, and the attributes, are those of `OnlineLearner`.
 
     References
     ----------
@@ -65,20 +67,22 @@ class ExponentiatedGradient(OnlineLearner):
         return on_ball(ball, self.radius)
 
 
+@inherit_docs(ExponentiatedGradient)
 @dataclass(repr=False, eq=False)
 class BOA(OnlineLearner):
     """Bernstein online aggregation of the corners of an l1 ball, each with its own rate.
 
-    Parameters
-    ----------
-    radius : float or "auto"
-        A number must be at least the l1 norm of the true coefficients. "auto" moves the ball and sets its size.
-
-    The other parameters, and the attributes, are those of `OnlineLearner`.
-
     References
     ----------
     O. Wintenberger, "Optimal learning with Bernstein online aggregation", 2017.
+
+    Examples
+    --------
+    >>> from sparsebench import make_problem
+    >>> problem = make_problem(2000, 50, 3)
+    >>> model = BOA().fit(problem.X, problem.y)
+    >>> bool(abs(model.coef_ - problem.coef).max() < 0.2)
+    True
     """
 
     radius: float | str = "auto"

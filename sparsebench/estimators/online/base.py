@@ -14,7 +14,22 @@ from sparsebench.kernels.online.stream import SQUARED
 
 
 class OnlineRegressor(LinearRegressor):
-    """A model that learns a chunk at a time, and is the same however the rows are chunked."""
+    """A model that learns a chunk at a time, and is the same however the rows are chunked.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "pinball"}, default="squared_error"
+        The square loss estimates the mean of y, and the pinball loss a quantile.
+    quantile : float, default=0.5
+        The quantile for the pinball loss, strictly between 0 and 1.
+
+    Attributes
+    ----------
+    n_samples_seen_ : int
+        The number of rows so far.
+    n_iter_ : int
+        The same as `n_samples_seen_`.
+    """
 
     _state: Any
     _latest: list[tuple[Array, Any]]  # the estimate, once it has been asked for

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.arrays import CHUNK, holds_integers
 from sparsebench.engines.online.stream import dense_rows
 from sparsebench.engines.threads import ranges
@@ -42,6 +43,7 @@ class Mixture:
         self.rows += y.size
 
 
+@inherit_docs()
 @dataclass(kw_only=True, repr=False, eq=False)
 class CalibratedSAEW(OnlineRegressor):
     """A BOA mixture of 18 runs of `SAEW` and the constant model, beside a run that tunes itself. For the square loss.
@@ -56,20 +58,32 @@ class CalibratedSAEW(OnlineRegressor):
 
     Parameters
     ----------
-    fit_intercept : bool
-        If False, the clipping range is symmetric about zero.
+    fit_intercept : bool, default=True
+        Whether to learn an intercept. If False, the clipping range is symmetric about zero.
 
     Attributes
     ----------
-    coef_, intercept_
-        That average, without the clipping.
-    mixture_, previous_mixture_
-        The block in use, and the last finished one, which is the paper's output. Each has `weights`, `coefs`
-        and `intercepts`. A block comes into use when it is an eighth done.
+    coef_ : ndarray of shape (n_features,)
+        The slopes of that average, without the clipping.
+    intercept_ : float
+        Its intercept.
+    mixture_ : Mixture
+        The block in use, with `weights` and `intercepts` of shape (n_experts,) and `coefs` of shape
+        (n_experts, n_features). A block comes into use when it is an eighth done.
+    previous_mixture_ : Mixture
+        The last finished block, which is the paper's output.
 
     References
     ----------
     P. Gaillard and O. Wintenberger, "Sparse accelerated exponential weights", 2017.
+
+    Examples
+    --------
+    >>> from sparsebench import make_problem
+    >>> problem = make_problem(2000, 50, 3)
+    >>> model = CalibratedSAEW().fit(problem.X, problem.y)
+    >>> bool(abs(model.coef_ - problem.coef).max() < 0.2)
+    True
     """
 
     fit_intercept: bool = True

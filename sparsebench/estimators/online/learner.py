@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.online.restarts import RestartedStream
 from sparsebench.engines.online.stream import Stream
 from sparsebench.estimators.online.base import OnlineRegressor
@@ -11,40 +12,50 @@ from sparsebench.estimators.parameters import FLAG, one_of
 from sparsebench.kernels.online.stream import MEAN
 
 
+@inherit_docs()
 @dataclass(kw_only=True, repr=False, eq=False)
 class OnlineLearner(OnlineRegressor):
-    """A learner that plays a linear model on each row before it sees that row's y. Its state is O(d).
+    """The base of the learners that play a linear model on each row before they see its y. Their state is O(d).
 
-    A number for the radius (for RDA, gamma) gives the method as published. With "auto" it tunes itself: each time the
-    number of rows doubles, or sooner if its errors do, it starts afresh around its estimate, with a reach in
-    proportion to its recent errors.
+    A number for the radius (for `RDA`, gamma) gives the method as published. With "auto" it tunes itself: each time
+    the number of rows doubles, or sooner if its errors do, it starts afresh around its estimate, with a reach in
+    proportion to its recent errors. A model that diverges raises FloatingPointError; none does under its defaults.
 
     Parameters
     ----------
-    loss : {"squared_error", "pinball"}
-    quantile : float
-        For the pinball loss.
-    fit_intercept : bool
-        The intercept is one more coordinate, of a column of ones.
-    standardize : bool or "auto"
+    fit_intercept : bool, default=True
+        Whether to learn an intercept, as one more coordinate for a column of ones.
+    standardize : bool or "auto", default="auto"
         Whether to learn in standard units of X and y, which are updated each time the number of rows doubles;
         the first 8 rows only set them. Other parameters are then in those units, and `coef_` is in the
-        user's. "auto" does so unless the radius (for RDA, gamma) is a number.
-    store_plays : bool
-        Whether to keep what was played on each row of the last chunk.
+        user's. "auto" does so unless the radius (for `RDA`, gamma) is a number.
+    store_plays : bool, default=False
+        Whether to keep the model that was played on each row of the last chunk.
 
     Attributes
     ----------
-    coef_, intercept_
-        The estimate: the mean of the plays, unless the class says otherwise. A learner that tunes itself weighs
-        recent plays more, and shrinks the slopes as far as its forecasts of recent rows call for.
-    play_ : (array of shape (n_features,), float)
+    coef_ : ndarray of shape (n_features,)
+        The mean of the plays, unless the class says otherwise. A learner that tunes itself weighs recent plays
+        more, and shrinks the slopes as far as its forecasts of recent rows call for.
+    play_ : tuple of an ndarray of shape (n_features,) and a float
         The slopes and intercept that will be played next.
-    plays_, play_intercepts_ : arrays of shape (n_samples, n_features) and (n_samples,)
-        With `store_plays` only.
-    n_samples_seen_ : int
+    plays_ : ndarray of shape (n_samples, n_features)
+        The slopes played on each row of the last chunk. With `store_plays` only.
+    play_intercepts_ : ndarray of shape (n_samples,)
+        The intercepts played on those rows. With `store_plays` only.
 
-    A model that diverges raises FloatingPointError; none does under its defaults.
+    See Also
+    --------
+    BOA, ExponentiatedGradient, RDA, SAEW
+
+    Examples
+    --------
+    >>> from sparsebench import BOA, make_problem
+    >>> learner = BOA()
+    >>> for X, y in make_problem(1, 50, 3).stream(2000):
+    ...     learner = learner.partial_fit(X, y)
+    >>> isinstance(learner, OnlineLearner), learner.n_samples_seen_
+    (True, 2000)
     """
 
     loss: str = "squared_error"

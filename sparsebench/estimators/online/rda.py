@@ -5,33 +5,43 @@ from typing import ClassVar
 
 import numpy as np
 
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.online.restarts import RECENCY
 from sparsebench.estimators.online.learner import OnlineLearner
 from sparsebench.estimators.parameters import NON_NEGATIVE, one_of
 from sparsebench.kernels.online.rda import DualAveraging, dual_averaging
 
 
+@inherit_docs()
 @dataclass(repr=False, eq=False)
 class RDA(OnlineLearner):
-    """l1-regularised dual averaging. With G the summed gradient after t rows, it plays
+    """Dual averaging with an l1 penalty.
+
+    With G the summed gradient after t rows, it plays
     `-(sqrt(t) / gamma) * soft(G / t, alpha + gamma * rho / sqrt(t))`. The last play, `play_`, is sparse.
 
     Parameters
     ----------
-    gamma : float or "auto"
-        Too small a number diverges under the square loss. "auto" is `1 + sqrt(d)` in standard units, with
-        early steps held to a stable size.
-    alpha : float
+    gamma : float or "auto", default="auto"
+        The inverse of the step size. Too small a number diverges under the square loss. "auto" is `1 + sqrt(d)`
+        in standard units, with early steps held to a stable size.
+    alpha : float, default=0.0
         A penalty that never fades, and so leaves a bias.
-    rho : float or "auto"
+    rho : float or "auto", default="auto"
         A penalty that fades. With a number for `gamma`, "auto" is 0. Otherwise it ignores gradients of the size of
         the noise, unless weak slopes have been found to forecast y.
-
-    The other parameters, and the attributes, are those of `OnlineLearner`.
 
     References
     ----------
     L. Xiao, "Dual averaging methods for regularized stochastic learning and online optimization", 2010.
+
+    Examples
+    --------
+    >>> from sparsebench import make_problem
+    >>> problem = make_problem(2000, 50, 3)
+    >>> model = RDA().fit(problem.X, problem.y)
+    >>> bool(abs(model.coef_ - problem.coef).max() < 0.2)
+    True
     """
 
     gamma: float | str = "auto"

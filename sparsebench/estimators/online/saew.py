@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from sparsebench.common import Array
+from sparsebench.docstrings import inherit_docs
 from sparsebench.estimators.online.ball_learners import on_ball
 from sparsebench.estimators.online.learner import OnlineLearner
 from sparsebench.estimators.parameters import COUNT, POSITIVE, one_of
@@ -14,6 +15,7 @@ from sparsebench.kernels.online.saew import BEST, Epochs, start_epochs
 from sparsebench.kernels.online.stream import CENTRE, MEAN
 
 
+@inherit_docs()
 @dataclass(repr=False, eq=False)
 class SAEW(OnlineLearner):
     """Sparse accelerated exponential weights: a ball learner, restarted on ever smaller balls.
@@ -24,39 +26,50 @@ class SAEW(OnlineLearner):
 
     Parameters
     ----------
-    n_nonzero : int or "auto"
+    n_nonzero : int or "auto", default="auto"
         At least the size of the true support, the intercept included. "auto" sets no limit; a learner that tunes
         itself still drops the weak slopes from a centre when they forecast mostly noise.
-    alpha : float or "auto"
-        In the theory, the risk's strong convexity; with that value there is hardly ever a restart. In
-        practice it sets their pace, with no guarantee. With a radius, "auto" is `4 * n_nonzero`, or d / 2 untruncated.
-    radius : float or "auto"
-        Of the first ball. Too large does little harm. With an alpha, "auto" is sqrt(d) in standard units, which holds
-        d equal, independent effects that explain all of y.
-    learner : {"boa", "eg"}
-    truncate : bool
+    alpha : float or "auto", default="auto"
+        In the theory, the risk's strong convexity; with that value there is hardly ever a restart. In practice it
+        sets their pace, with no guarantee. With a radius, "auto" is `4 * n_nonzero`, or d / 2 untruncated.
+    radius : float or "auto", default="auto"
+        The radius of the first ball. Too large does little harm. With an alpha, "auto" is sqrt(d) in standard
+        units, which holds d equal, independent effects that explain all of y.
+    learner : {"boa", "eg"}, default="boa"
+        The learner on each ball: `BOA`, or `ExponentiatedGradient` at its adaptive rate.
+    truncate : bool, default=True
         If False, the restart is around the whole mean, and the rate has d in place of `n_nonzero`.
-    gradient_bound, delta : float
-        The bound on the gradient's entries and the failure probability, in the confidence radius.
+    gradient_bound : float, default=1.0
+        The bound on the gradient's entries, in the confidence radius.
+    delta : float, default=0.95
+        The failure probability, in the confidence radius.
 
     Attributes
     ----------
-    truncated_coef_ : array of shape (n_features,)
+    truncated_coef_ : ndarray of shape (n_features,)
         The `n_nonzero` largest entries of the estimate, and zeros. For "auto", as many as the centre has.
-    averaged_coef_ : array of shape (n_features,)
+    averaged_coef_ : ndarray of shape (n_features,)
         The mean play of the current epoch.
-    restarts_ : array
+    restarts_ : ndarray of shape (n_restarts,)
         The rows after which it restarted.
-    center_, radius_
-        The slopes of the current ball's centre, and its radius.
+    center_ : ndarray of shape (n_features,)
+        The slopes of the current ball's centre.
+    radius_ : float
+        The current ball's radius.
     confidence_radius_ : float
-        The least so far.
-
-    The other parameters and attributes are those of `OnlineLearner`.
+        The least confidence radius so far.
 
     References
     ----------
     P. Gaillard and O. Wintenberger, "Sparse accelerated exponential weights", 2017.
+
+    Examples
+    --------
+    >>> from sparsebench import make_problem
+    >>> problem = make_problem(2000, 50, 3)
+    >>> model = SAEW(n_nonzero=4).fit(problem.X, problem.y)
+    >>> bool(abs(model.coef_ - problem.coef).max() < 0.2)
+    True
     """
 
     n_nonzero: int | str = "auto"

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.arrays import CHUNK
 from sparsebench.engines.folds import N_FOLDS, canonical_order
 from sparsebench.engines.online.sparse_stream import SparseStream
@@ -16,6 +17,7 @@ from sparsebench.estimators.inputs import check_data
 from sparsebench.estimators.online.base import OnlineRegressor
 
 
+@inherit_docs()
 @dataclass(kw_only=True, repr=False, eq=False)
 class OnlineSparseRegressor(OnlineRegressor):
     """Sparse regression on a stream whose rows come in any order, with nothing to tune. A row costs O(d).
@@ -32,18 +34,8 @@ class OnlineSparseRegressor(OnlineRegressor):
 
     Parameters
     ----------
-    loss : {"squared_error", "pinball"}
-    quantile : float
-        For the pinball loss.
-    fit_intercept : bool
-    random_state : int, RandomState or None
+    random_state : int, RandomState or None, default=0
         Seeds the shuffling in `fit`, for the pinball loss.
-
-    Attributes
-    ----------
-    coef_ : array of shape (n_features,)
-    intercept_ : float
-    n_samples_seen_ : int
 
     Examples
     --------
