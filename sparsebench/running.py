@@ -35,16 +35,30 @@ def run_study(
 
     Parameters
     ----------
-    study : Sweep, Study, a built-in study's name, or the path of a .toml or .py file
-    out : path, optional
+    study : Sweep, Study, str or Path
+        The study, a built-in study's name, or the path of a .toml or .py file.
+    out : str or Path, default=None
         A results folder, which gets the tables, figures and page, and whose finished cells are reused. Without one,
         everything is measured and nothing is kept.
-    table : str, default "rows"
+    table : str, default="rows"
         What to return: "rows", "claims", or one of the study's tables, such as "solvers", "curves" or "exponents".
-    name : str, default "study"
+    name : str, default="study"
         The name of its files in `out`, unless it has a name of its own.
-    size, jobs, threads, scheduler, fresh
-        As the options of `sparsebench run`.
+    size : {"quick", "full"}, default="quick"
+        "full" uses the sizes of the papers.
+    jobs : int, default=1
+        The cells to run at once, on local processes.
+    threads : int, default=1
+        The threads for each solver.
+    scheduler : str, default=None
+        The address of a Dask cluster to run the cells on.
+    fresh : bool, default=False
+        Whether to measure finished cells again.
+
+    Returns
+    -------
+    DataFrame
+        The chosen `table`.
 
     Examples
     --------

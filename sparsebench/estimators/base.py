@@ -21,7 +21,12 @@ class LinearModel(BaseEstimator):
     Parameters
     ----------
     fit_intercept : bool, default=True
-        Whether to fit an intercept.
+        Whether to fit an intercept. It is never penalised.
+    penalty_factor : array-like of shape (n_features,), dict or Series, default=None
+        A factor of at least 0 on each column's penalty, used as given. 0 leaves a column unpenalised, and infinity
+        leaves it out. A dict or Series goes by the columns' labels, and those that it omits get 1.
+    verbose : bool or int, default=False
+        Whether to report progress on standard error, at most once a second.
 
     Attributes
     ----------

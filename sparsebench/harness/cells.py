@@ -56,6 +56,25 @@ def cell(function: Callable[..., list[Row]], **arguments: Any) -> Cell:
     """A unit of a study's work: `function(**arguments)`, which returns a list of rows, each a dict of plain values.
 
     It is measured again when its arguments or its code change. If it reads a file, give a digest of that too.
+
+    Parameters
+    ----------
+    function : function
+        A plain function, and no other callable.
+    **arguments : dict
+        Its arguments, by name.
+
+    Returns
+    -------
+    Cell
+        An item for the `cells` of a `Study`. Nothing is run yet.
+
+    Examples
+    --------
+    >>> def square(n):
+    ...     return [{"n": n, "square": n * n}]
+    >>> cell(square, n=3).arguments
+    {'n': 3}
     """
     if not inspect.isfunction(function):
         raise ValueError(f"A cell needs a plain function, and takes its arguments by name. Got {function!r}.")

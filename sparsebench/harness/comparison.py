@@ -40,24 +40,30 @@ def compare(
 
     Parameters
     ----------
-    X, y : arrays of shape (n_samples, n_features) and (n_samples,), or a `Problem` alone
+    X : {array-like, sparse matrix, DataFrame} of shape (n_samples, n_features), or Problem
         Data is scored by cross-validation, with the columns standardised inside each fold. A problem is
         scored against its true coefficients and on fresh rows. X of small integers is kept as it is, but
         every solver gets the same standardised fold, so one fold at a time is held in float64. A DataFrame
         may have text and gaps, which are encoded inside each fold; a `Pipeline` gets its rows untouched.
-    solvers : list or mapping, optional
+    y : array-like of shape (n_samples,), default=None
+        The target. A `Problem` holds its own.
+    solvers : list or mapping, default=None
         Names from `sparsebench list`, scikit-learn regressors or classifiers, or a mapping of labels to either.
-    outcome : {"continuous", "binary", "count"}, optional
+        None means the headline solvers for the outcome.
+    outcome : {"continuous", "binary", "count"}, default=None
         It decides the default solvers and the scores. A y of two values or words is binary unless this says otherwise.
-    cv : int, splitter or iterable of splits
-        A number means that many shuffled folds, seeded by `random_state`, with their rows shuffled too. Splits
-        of your own, such as a `TimeSeriesSplit`, keep the order of their rows.
-    groups, time : array of shape (n_samples,), or a column's name, optional
-        Folds then keep each group whole, or test only on later times. So do those of every solver that has a `cv`.
-    random_state : int
-    threads : int
-        The same for every solver.
-    timeout : float, optional
+    cv : int, splitter or iterable of splits, default=5
+        A number means that many shuffled folds, with their rows shuffled too. Splits of your own, such as a
+        `TimeSeriesSplit`, keep the order of their rows.
+    groups : array-like of shape (n_samples,), or a column's name, default=None
+        The folds keep each group whole. So do those of every solver that has a `cv`.
+    time : array-like of shape (n_samples,), or a column's name, default=None
+        The folds test only on later times. So do those of every solver that has a `cv`.
+    random_state : int, default=0
+        Seeds the shuffling.
+    threads : int, default=1
+        The threads that every solver gets.
+    timeout : float, default=None
         Seconds allowed for each solver on each fold, compilation aside. With it, solvers run in a separate
         process, so a crash is survived too.
 

@@ -92,27 +92,42 @@ def time_to_target(
     Parameters
     ----------
     problem : Problem
+        The data and the true coefficients.
     solver : str or estimator
         A name, "module:Class(name=value)" or a regressor. It is fitted from the start with ever larger budgets, and
         the smallest that reaches the target is found by bisection. One with no budget is timed whole.
-        "hadamard-constant" and "hadamard-increasing" run the talk's recursion, and their step is found to within
+        "hadamard-constant" and "hadamard-increasing" run the published recursion, and their step is found to within
         5 steps or 0.2%. A fixed-alpha Lasso such as "lasso" is given the theory's alpha, the noise floor.
-    slack : float, optional
-        The target over the minimax error `k noise^2 ln(d) / n`: by default 1, or 4 for a fixed-alpha Lasso.
-    error : float, optional
+    slack : float, default=None
+        The target over the minimax error `k noise^2 ln(d) / n`. None means 1, or 4 for a fixed-alpha Lasso.
+    error : float, default=None
         The target itself, in place of that.
-    parameter : str
+    parameter : str, default="max_iter"
         The solver's budget. It may be nested, as in a pipeline.
-    engine : str
-        That of `HadamardGD`, for the talk's recursion. The claim is about the cost of "dense".
-    max_seconds : float
+    engine : {"dense", "auto"}, default="dense"
+        That of `HadamardGD`, for the published recursion. The scaling claim is about the cost of "dense".
+    max_seconds : float, default=10.0
         The search gives up after a fit that takes longer.
+
+    Returns
+    -------
+    n_iter : float
+        The least budget that reaches the target, as the first field of a named tuple.
+    seconds : float
+        The time of a fit with that budget.
 
     Notes
     -----
     The search also gives up when the solver stops by itself, when twice the budget changes nothing, and at a budget of
-    2^24, or 299 for a fixed-alpha Lasso. The talk's recursion is followed, however long that takes, for 256,000
+    2^24, or 299 for a fixed-alpha Lasso. The published recursion is followed, however long that takes, for 256,000
     constant steps or 9,800 increasing ones.
+
+    Examples
+    --------
+    >>> from sparsebench import make_problem
+    >>> hit = time_to_target(make_problem(200, 300, 3), "hadamard-increasing")
+    >>> bool(0 < hit.n_iter < 2000)
+    True
     """
     resolved, *others = resolve_solvers(solver)
     if others:

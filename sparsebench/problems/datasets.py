@@ -10,10 +10,21 @@ from sparsebench.common import Array
 
 
 def load_diabetes_quadratic() -> tuple[Array, Array]:
-    """X (442 x 64) and y of the diabetes data of Efron, Hastie, Johnstone and Tibshirani (2004).
+    """The diabetes data of Efron, Hastie, Johnstone and Tibshirani (2004), with its quadratic terms.
 
-    The columns are scikit-learn's ten measurements, their 45 products and 9 squares, all standardised.
-    Sex is binary, so its square is left out.
+    Returns
+    -------
+    X : ndarray of shape (442, 64)
+        scikit-learn's ten measurements, their 45 products and 9 squares, all standardised. Sex is binary, so its
+        square is left out.
+    y : ndarray of shape (442,)
+        The disease's progression after a year.
+
+    Examples
+    --------
+    >>> X, y = load_diabetes_quadratic()
+    >>> X.shape
+    (442, 64)
     """
     data = load_diabetes()
     terms = PolynomialFeatures(2, include_bias=False)

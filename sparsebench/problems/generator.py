@@ -28,6 +28,37 @@ class Problem:
     """`y = X @ coef + noise * N(0, 1)`, and the distribution that it was drawn from.
 
     For another `outcome`, `X @ coef` is the log odds or the log mean, `noise` is 1, and risks are those of `X @ coef`.
+    `make_problem` makes one.
+
+    Attributes
+    ----------
+    X : {ndarray, sparse array} of shape (n_samples, n_features)
+        The design.
+    y : ndarray of shape (n_samples,)
+        The target.
+    coef : ndarray of shape (n_features,)
+        The true coefficients.
+    design : str
+        The name of the rows' distribution, or "data".
+    parameter : float
+        Its correlation or density, if it has one.
+    noise : float
+        The standard deviation of the noise.
+    seed : int
+        The seed of this draw, and of its fresh rows.
+    n_nonzero : int
+        The number of planted coefficients.
+    population : Population, default=None
+        For a design from data, all of its rows.
+    outcome : {"continuous", "binary", "count"}, default="continuous"
+        The kind of y.
+
+    Examples
+    --------
+    >>> problem = make_problem(100, 500, 4)
+    >>> X, y = problem.test_rows(10)
+    >>> X.shape, float(problem.relative_risk(problem.coef / 2))
+    ((10, 500), 0.25)
     """
 
     X: Matrix = field(repr=False)
@@ -140,34 +171,45 @@ def make_problem(
 
     Parameters
     ----------
-    n_samples, n_features, n_nonzero : int
-        The shape of X and the number of non-zero coefficients.
-    design : {"gaussian", "rademacher", "toeplitz", "equicorrelated", "blocks", "sparse"} or matrix
-        The distribution of a row. Columns have mean 0 and variance 1.
+    n_samples : int
+        The rows of X.
+    n_features : int
+        The columns of X.
+    n_nonzero : int
+        The number of non-zero coefficients.
+    design : str or matrix, default="gaussian"
+        The distribution of a row: "gaussian", "rademacher", "toeplitz", "equicorrelated", "blocks" or "sparse".
+        Columns have mean 0 and variance 1.
         From an array, sparse matrix or DataFrame, the seed picks `n_samples` distinct rows and `n_features` adjacent
         columns, passing over constant ones. Columns are standardised over all rows; sparse ones are not centred.
-    correlation : float in [0, 1), optional
-        For "toeplitz" (default 0.6), "equicorrelated" (0.5) and "blocks" (0.95).
-    density : float in (0, 1], optional
-        The share of stored entries, for "sparse" (default 0.01).
-    signal : {"equal", "geometric", "mixed", "floor", "spike", "normal", "linear", "decaying"} or array
-        The sizes of the `n_nonzero` coefficients. "decaying" is "equal" with a tail of 1/2, 1/4, ... times
-        `amplitude` in the columns that follow; the tail is in `coef`, but not in `support`.
-    amplitude : float
+    correlation : float in [0, 1), default=None
+        None means 0.6 for "toeplitz", 0.5 for "equicorrelated" and 0.95 for "blocks". The others take none.
+    density : float in (0, 1], default=None
+        The share of stored entries, for "sparse". None means 0.01.
+    signal : str or array-like of shape (n_nonzero,), default="equal"
+        The sizes of the coefficients: "equal", "geometric", "mixed", "floor", "spike", "normal", "linear" or
+        "decaying". The last is "equal" with a tail of 1/2, 1/4, ... times `amplitude` in the columns that follow;
+        the tail is in `coef`, but not in `support`.
+    amplitude : float, default=1.0
         The largest size; for "floor", the size in units of the noise floor; for "normal", the l1 norm.
-    signs : {"mixed", "positive"}
+    signs : {"mixed", "positive"}, default="mixed"
         With "mixed", half of the coefficients are negated.
-    layout : {"random", "spaced", "first"}
+    layout : {"random", "spaced", "first"}, default="random"
         The columns that have the non-zero coefficients.
-    noise : float, optional
+    noise : float, default=None
         The standard deviation of the Gaussian noise: 1 if neither it nor `snr` is given.
-    snr : float, optional
+    snr : float, default=None
         In place of `noise`: the population variance of `x @ coef` over the variance of the noise.
-    outcome : {"continuous", "binary", "count"}
+    outcome : {"continuous", "binary", "count"}, default="continuous"
         `x @ coef` is the mean, the log odds of a 1, or the logarithm of a Poisson mean. The last two take no `noise`,
         and `snr` scales the coefficients to give `x @ coef` that variance.
-    random_state : int or None
+    random_state : int or None, default=0
         The seed. The support and signs do not depend on `n_samples`. None draws a new seed.
+
+    Returns
+    -------
+    Problem
+        X, y, the true coefficients, and a source of fresh rows.
 
     Examples
     --------

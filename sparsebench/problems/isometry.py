@@ -14,6 +14,22 @@ def rip_lower_bound(X: Matrix, n_nonzero: int, *, n_draws: int = 20, random_stat
     ones, and `n_draws` made of a random column and those most correlated with it, which finds
     near-duplicates. A value of 1 or more proves that X violates RIP; a small value proves nothing.
 
+    Parameters
+    ----------
+    X : {ndarray, sparse matrix} of shape (n_samples, n_features)
+        The design, whose columns should have mean square 1.
+    n_nonzero : int
+        The size of the supports.
+    n_draws : int, default=20
+        The number of supports of each kind.
+    random_state : int, default=0
+        Seeds the supports.
+
+    Returns
+    -------
+    float
+        The bound.
+
     Examples
     --------
     >>> from sparsebench import make_problem

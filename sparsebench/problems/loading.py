@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.problems.columns import Kind
 from sparsebench.problems.files.header import find_column
 from sparsebench.problems.files.matrices import is_too_large_to_copy, only_columns
@@ -45,18 +46,55 @@ def load_file(
 ) -> Dataset:
     """Read CSV or TSV (also .gz, .bz2, .xz, .zip), a workbook, Parquet, .npz, .npy or svmlight.
 
-    `target` is the column to predict, in any letter case; in .npz it is the array's name, "y" by default.
-    `drop` lists columns to leave out, and `keep` those that would be left out or refused and are features.
-    X is a matrix, unless the table has categories or gaps. It is then a DataFrame, which `compare` takes.
+    A .npy file holds X, and is memory-mapped, so it may be larger than memory. X stays mapped as long as the columns
+    that are left out are at its ends. In .npy and .npz, int8, uint8, int16, bool and float32 keep their type.
 
-    A .npy file holds X, and is memory-mapped, so it may be larger than memory. `target` is then the path of a second
-    .npy that holds y, or the number of y's column, counting from 0 (-1 is the last). X stays mapped as long as the
-    columns that are left out are at its ends. In .npy and .npz, int8, uint8, int16, bool and float32 keep their type.
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+    target : str, int or Path, default=None
+        The column to predict, in any letter case. In .npz it is the array's name, and None means "y". For .npy it is
+        the path of a second .npy that holds y, or the number of y's column, counting from 0 (-1 is the last).
+    drop : sequence of str, default=()
+        Columns to leave out.
+    keep : sequence of str, default=()
+        Columns that would be left out or refused, and are features.
+    separator : str, default=None
+        The character between fields. None finds it from the text.
+    decimal : {".", ","}, default=None
+        The decimal mark. None finds it from the text, and refuses numbers that could be read either way.
+    encoding : str, default="utf-8-sig"
+        The text's encoding.
+    sheet : str or int, default=None
+        A workbook's sheet, by its name or its number from 1. It is needed if several sheets could hold the table.
+
+    Returns
+    -------
+    X : {ndarray, sparse array, DataFrame} of shape (n_samples, n_features)
+        The first field of a named tuple. It is a DataFrame, which `compare` takes, if the table has categories or gaps.
+    y : ndarray of shape (n_samples,)
+        The target.
+    names : list of str
+        The names of X's columns.
+    notes : list of str
+        What was done to the table on the way.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "trial.csv")
+    ...     _ = path.write_text("dose,weight,yield\\n0.5,7.1,2.2\\n1.5,6.4,3.9\\n0.8,8.3,2.7\\n")
+    ...     data = load_file(path, "yield")
+    >>> data.names, data.y
+    (['dose', 'weight'], array([2.2, 3.9, 2.7]))
     """
     data = read_observations(Source(Path(path), separator, decimal, encoding, sheet), target, drop, keep)
     return Dataset(data.X, data.y, data.names, list(data.notes))
 
 
+@inherit_docs(load_file)
 def load_design(
     path: str | Path,
     target: str | int | Path | None = None,
@@ -68,11 +106,31 @@ def load_design(
     encoding: str = "utf-8-sig",
     sheet: str | int | None = None,
 ) -> Matrix:
-    """X alone, for `make_problem(design=X)`, from any file of numbers that `load_file` reads and with its options.
+    """X alone, for `make_problem(design=X)`, from any file of numbers that `load_file` reads.
 
-    No target is needed; one that is named is left out. So are constant columns, and X's shape is therefore the
-    largest `n_samples` and `n_features`. A text file's first row is its header, even if it holds numbers.
-    A .npy file of over 2 GB keeps its constant columns, so as to stay mapped; `make_problem` passes over them.
+    Constant columns are left out, so X's shape is the largest `n_samples` and `n_features`. A .npy file of over 2 GB
+    keeps them, so as to stay mapped; `make_problem` passes over them. A text file's first row is its header, even if
+    it holds numbers.
+
+    Parameters
+    ----------
+    target : str, int or Path, default=None
+        A target to leave out, named as in `load_file`. There need not be one.
+
+    Returns
+    -------
+    {ndarray, sparse array} of shape (n_samples, n_features)
+        The design.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "trial.csv")
+    ...     _ = path.write_text("dose,weight,yield\\n0.5,7.1,2.2\\n1.5,6.4,3.9\\n0.8,8.3,2.7\\n")
+    ...     X = load_design(path)
+    >>> X.shape
+    (3, 3)
     """
     source = Source(Path(path), separator, decimal, encoding, sheet)
     X = read_observations(source, target, drop, keep, needs_target=False).X

@@ -9,8 +9,36 @@ from sparsebench.problems.generator import check_problem
 def make_matrix_problem(
     n_samples: int, size: int, rank: int, *, noise: float = 0.0, random_state: int | None = 0
 ) -> tuple[Array, Array, Array]:
-    """`(X, y, W)`: symmetric Gaussian measurements of shape (n_samples, size, size), their values
-    `<X_i, W>` plus noise, and the positive semidefinite W of that rank and of spectral norm 1."""
+    """Draw a low-rank matrix and linear measurements of it, for `MatrixSensing`.
+
+    Parameters
+    ----------
+    n_samples : int
+        The number of measurements.
+    size : int
+        The rows and columns of the matrix.
+    rank : int
+        Its rank, from 1 to `size`.
+    noise : float, default=0.0
+        The standard deviation of the Gaussian noise.
+    random_state : int or None, default=0
+        The seed. None draws a new one.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, size, size)
+        Symmetric Gaussian measurements.
+    y : ndarray of shape (n_samples,)
+        Their values `<X_i, W>`, plus noise.
+    W : ndarray of shape (size, size)
+        The positive semidefinite matrix, of spectral norm 1.
+
+    Examples
+    --------
+    >>> X, y, W = make_matrix_problem(100, 8, 2)
+    >>> X.shape, int(np.linalg.matrix_rank(W))
+    ((100, 8, 8), 2)
+    """
     if not 1 <= rank <= size:
         raise ValueError(f"rank must be between 1 and size ({size}), got {rank}.")
     check_problem(n_samples, size * size, rank, noise=noise)

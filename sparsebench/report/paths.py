@@ -74,10 +74,15 @@ def plot_path(model: Any, ax: Axes | None = None, names: Sequence[str] | None = 
     model : estimator
         `HadamardGDCV`, a class that tunes alpha (whose path is the mean of its folds'), or an early-stopped one with
         `store_path=True`; or a `Pipeline` or search that ends in one.
-    ax : Axes, optional
-        By default the current ones, which are returned.
-    names : list of str, optional
-        Of the features; by default those that the model saw.
+    ax : Axes, default=None
+        Where to draw. None means the current axes.
+    names : list of str, default=None
+        The features' names. None means those that the model saw.
+
+    Returns
+    -------
+    Axes
+        Those drawn on.
 
     Examples
     --------
@@ -134,8 +139,13 @@ def plot_cv(model: Any, ax: Axes | None = None) -> Axes:
     ----------
     model : estimator
         As in `plot_path`; it need not store its path. The curve is that of the chosen l1 ratio or gamma.
-    ax : Axes, optional
-        By default the current ones, which are returned.
+    ax : Axes, default=None
+        Where to draw. None means the current axes.
+
+    Returns
+    -------
+    Axes
+        Those drawn on.
 
     Examples
     --------

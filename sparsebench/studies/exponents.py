@@ -23,6 +23,24 @@ def fit_exponent(rows: pd.DataFrame, x: str, y: str) -> Exponent:
     The runs of one seed share a signal, so only seeds are independent, and the interval is Student's over them. With
     one seed, or no `seed` column, it comes from the residuals. A missing or zero measurement leaves no exponent.
 
+    Parameters
+    ----------
+    rows : DataFrame
+        The measurements, such as those that `run_study` returns.
+    x : str
+        The column that was varied.
+    y : str
+        The column that was measured.
+
+    Returns
+    -------
+    exponent : float
+        The first field of a named tuple, whose fields are all NaN if there is no exponent.
+    low : float
+        The lower end of its 95% interval.
+    high : float
+        The upper end.
+
     Examples
     --------
     >>> rows = pd.DataFrame({"seed": [0, 0, 1, 1], "n": [1, 4, 1, 4], "cost": [1, 8, 3, 24]})

@@ -13,8 +13,31 @@ from sparsebench.harness.cells import Cell
 class Claim(NamedTuple):
     """A measurement and the band, fixed beforehand, in which it is expected.
 
-    The name is a short sentence that reads alone, and the statement names the statistic and the setting. With
-    `refutes`, the claim is expected to be false, and the band is where that shows.
+    Parameters
+    ----------
+    name : str
+        A short sentence that reads alone.
+    statement : str
+        The statistic and the setting.
+    measured : float
+        The statistic's value.
+    low : float, default=-np.inf
+        The band's lower end.
+    high : float, default=np.inf
+        The band's upper end.
+    refutes : bool, default=False
+        Whether the claim is expected to be false. The band is then where that shows.
+    kind : {"paper", "accuracy", "speed"}, default="paper"
+        A paper's claim, or one of this project's own targets. "speed" includes memory.
+    interval : tuple of two floats, default=(np.nan, np.nan)
+        A timing's 95% interval.
+    comparison : {"", "faster", "level", "slower"}, default=""
+        How a timing stands beside a peer's.
+
+    Examples
+    --------
+    >>> Claim("The error falls like 1 / n", "The exponent of the squared error", -0.97, low=-1.2, high=-0.8).verdict
+    'holds'
     """
 
     name: str
@@ -23,15 +46,16 @@ class Claim(NamedTuple):
     low: float = -np.inf
     high: float = np.inf
     refutes: bool = False
-    kind: str = "paper"  # or one of our own targets: "accuracy", or "speed", which includes memory
-    interval: tuple[float, float] = (np.nan, np.nan)  # of a timing, at 95%
-    comparison: str = ""  # of a timing beside a peer's: "faster", "level" or "slower"
+    kind: str = "paper"
+    interval: tuple[float, float] = (np.nan, np.nan)
+    comparison: str = ""
 
     @property
     def verdict(self) -> str:
-        """ "holds", "refuted", or "fails" if the measurement is missing, infinite or outside the band.
+        """One of "holds", "refuted", "level" and "fails".
 
-        A timing that is outside the band by less than its own uncertainty is "level" with it.
+        A measurement that is missing, infinite or outside the band fails. But a timing that is outside the band by
+        less than its own uncertainty is level with it.
         """
         if not np.isfinite(self.measured):
             return "fails"
@@ -94,30 +118,107 @@ class Guide(NamedTuple):
 
 
 class Plot(NamedTuple):
-    """A figure of the study's rows, or of those that the pandas expression `where` selects."""
+    """A figure of a study's rows.
+
+    Parameters
+    ----------
+    name : str
+        It names the figure's files.
+    caption : str
+        How to read it.
+    kind : {"line", "paths", "scatter", "box", "heatmap", "curve", "power law"}
+        "line" draws the median and quartiles, and "paths" a line for each `unit`.
+    x : str
+        The column on the horizontal axis.
+    y : str
+        The column on the vertical axis.
+    hue : str, default="solver"
+        The column whose values each get a colour. For a heat map, the value shown.
+    panel : str or sequence of str, default=""
+        The column or columns whose values each get a panel.
+    where : str, default=""
+        A pandas expression that selects the rows to draw.
+    log : str, default=""
+        Which of the scales "x", "y" and "c", a heat map's colour, are logarithmic.
+    unit : str, default=""
+        For "paths", the column whose values each get a line.
+    x_label : str, default=""
+        Words in place of the name of `x`.
+    y_label : str, default=""
+        Words in place of the name of `y`.
+    title : str, default=""
+        It is drawn on the figure, so that it can be read without the caption.
+    names : dict of str to str, default=None
+        Words to draw in place of values in the rows, or of the column `hue`.
+    guides : sequence of Guide, default=()
+        For a "power law", each curve and the exponent that the theory gives it.
+    statistic : {"", "median", "mean"}, default=""
+        The default is the mean of a share, and the median of all else.
+    table : str, default=""
+        A table to draw from, in place of the study's rows.
+    required : bool, default=False
+        Whether to say so if there is nothing to draw.
+
+    Examples
+    --------
+    >>> plot = Plot("error", "Lower is better.", "line", x="n_samples", y="squared_error", log="xy")
+    >>> plot.hue
+    'solver'
+    """
 
     name: str
-    caption: str  # how to read it
-    kind: str  # "line" (median and quartiles), "paths" (a line a `unit`), "scatter", "box", "heatmap", "curve"...
+    caption: str
+    kind: str
     x: str
     y: str
-    hue: str = "solver"  # for a heat map, the value shown
-    panel: str | Sequence[str] = ""  # the column or columns whose values each get a panel
+    hue: str = "solver"
+    panel: str | Sequence[str] = ""
     where: str = ""
-    log: str = ""  # which of the scales "x", "y" and "c", a heat map's colour, are logarithmic
+    log: str = ""
     unit: str = ""
     x_label: str = ""
     y_label: str = ""
-    title: str = ""  # drawn on it, so that it can be read without the caption
-    names: dict[str, str] | None = None  # words to draw in place of values in the rows, or of the column `hue`
-    guides: Sequence[Guide] = ()  # of a "power law"
-    statistic: str = ""  # "median" or "mean"; by default the mean of a share, and the median of all else
-    table: str = ""  # to draw from, in place of the study's rows
-    required: bool = False  # whether to say so if there is nothing to draw
+    title: str = ""
+    names: dict[str, str] | None = None
+    guides: Sequence[Guide] = ()
+    statistic: str = ""
+    table: str = ""
+    required: bool = False
 
 
 class Study(NamedTuple):
-    """`cells(full)` lists the work at the quick or the full size; `claims` and `tables` read all its rows."""
+    """An experiment: the work to do, and what to make of its rows. `run_study` runs it.
+
+    `claims`, `tables`, `finding` and `takeaway` each take all the rows as a DataFrame, and give nothing by default.
+
+    Parameters
+    ----------
+    title : str
+        Its heading in the report.
+    cells : callable
+        `cells(full)` lists the work, as made by `cell`, at the quick or the full size.
+    claims : callable, optional
+        Gives a list of `Claim`.
+    tables : callable, optional
+        Gives DataFrames by name.
+    plots : sequence of Plot, default=()
+        Its figures.
+    method : str, default=""
+        How it measures, in words.
+    finding : callable, optional
+        Says what the rows show, in a sentence with their figures.
+    takeaway : callable, optional
+        Says what that means for a user, if it needs saying.
+
+    Examples
+    --------
+    >>> from sparsebench import cell
+    >>> def square(n):
+    ...     return [{"n": n, "square": n * n}]
+    >>> study = Study("Squares", lambda full: [cell(square, n=n) for n in range(100 if full else 3)])
+    >>> len(study.cells(False))
+    3
+    """
 
     title: str
     cells: Callable[[bool], list[Cell]]
@@ -125,5 +226,5 @@ class Study(NamedTuple):
     tables: Callable[[pd.DataFrame], dict[str, pd.DataFrame]] = lambda rows: {}
     plots: Sequence[Plot] = ()
     method: str = ""
-    finding: Callable[[pd.DataFrame], str] = lambda rows: ""  # what the rows show, in a sentence with their figures
-    takeaway: Callable[[pd.DataFrame], str] = lambda rows: ""  # what that means for a user, if it needs saying
+    finding: Callable[[pd.DataFrame], str] = lambda rows: ""
+    takeaway: Callable[[pd.DataFrame], str] = lambda rows: ""

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from sparsebench.common import Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.averaging.screening import screen
 from sparsebench.engines.progress import reporting
 from sparsebench.estimators.averaging.noise import pilot_fit
@@ -17,6 +18,7 @@ from sparsebench.estimators.parameters import COUNT, one_of
 _AUTO_EXACT, _MAX_EXACT = 14, 22  # columns
 
 
+@inherit_docs()
 @dataclass(repr=False, eq=False)
 class ExponentialScreening(LinearRegressor):
     """The mean of the least-squares fits on all patterns of columns, with exponential weights. A batch method.
@@ -26,32 +28,39 @@ class ExponentialScreening(LinearRegressor):
 
     Parameters
     ----------
-    noise : float or "auto"
+    noise : float or "auto", default="auto"
         The noise's standard deviation. A number gives the method as published, whose guarantee is for the given rows.
         "auto" is for new rows: it estimates the noise from `HadamardGDCV`, and gives the full pattern its half of
         the mass only if that pattern should predict better than `HadamardGDCV`.
-    method : {"auto", "exact", "metropolis"}
+    method : {"auto", "exact", "metropolis"}, default="auto"
         "exact" enumerates the patterns of at most 22 columns; "auto" does so up to 14. The Metropolis walk
         starts from the support of `HadamardGDCV`: from the empty pattern, low noise lets it fill up with useless
         columns before it meets the true ones. It cannot reach the full pattern, which is weighed separately.
-    n_steps : int, optional
-        The Metropolis steps averaged, `max(7000, 40 d)` by default, after `max(3000, 20 d)` that are not.
-    fit_intercept : bool
-    random_state : int, RandomState or None
-    verbose : bool or int
-        Whether to report progress on standard error, at most once a second.
+    n_steps : int, default=None
+        The Metropolis steps averaged, after `max(3000, 20 d)` that are not. None means `max(7000, 40 d)`.
+    random_state : int, RandomState or None, default=0
+        Seeds the Metropolis walk.
 
     Attributes
     ----------
-    coef_ : array of shape (n_features,)
-        Not exactly sparse.
-    intercept_, noise_ : float
+    coef_ : ndarray of shape (n_features,)
+        The weighted mean of the fits. It is not exactly sparse.
+    noise_ : float
+        The noise's standard deviation, as given or estimated.
     n_iter_ : int
         The patterns visited.
 
     References
     ----------
     P. Rigollet and A. Tsybakov, "Exponential screening and optimal rates of sparse estimation", 2011.
+
+    Examples
+    --------
+    >>> from sparsebench import make_problem
+    >>> problem = make_problem(100, 10, 2, noise=0.1)
+    >>> model = ExponentialScreening().fit(problem.X, problem.y)
+    >>> bool(abs(model.coef_ - problem.coef).max() < 0.1)
+    True
     """
 
     noise: float | str = "auto"

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.averaging.posterior import (
     Posterior,
     constant_posterior,
@@ -36,6 +37,7 @@ class _History:
     grid: Grid | None = None
 
 
+@inherit_docs()
 @dataclass(repr=False, eq=False)
 class SeqSEW(OnlineRegressor):
     """Predicts the mean of `clip(x @ u, -B, B)` under a prior on u reweighted by `exp(-eta * past square loss)`.
@@ -47,34 +49,42 @@ class SeqSEW(OnlineRegressor):
 
     Parameters
     ----------
-    tuning : {"tuned", "theory"}
+    tuning : {"tuned", "theory"}, default="tuned"
         "theory" has `eta = 1 / (8 B^2)` and a regret bound on every sequence, but learns very slowly.
         "tuned" has no guarantee: it standardises the columns and takes `eta = 1 / (4 noise^2)`.
-    bound : float, optional
-        B, for "theory". By default B^2 is the least power of two over every y^2 so far.
-    prior_scale : float or "auto"
+    bound : float, default=None
+        B, for "theory". With None, B^2 is the least power of two over every y^2 so far.
+    prior_scale : float or "auto", default="auto"
         For "theory", "auto" is `4 * bound` over the root of X's sum of squares, or with no bound `1 / sqrt(n d)`. For
         "tuned" it has the noise in place of the bound, and is more if `HadamardGDCV` finds the signal dense.
-    noise : float or "auto"
-        For "tuned". "auto" estimates it from the fit of `HadamardGDCV`, which also starts the sampler.
-    method : {"auto", "exact", "metropolis"}
+    noise : float or "auto", default="auto"
+        The noise's standard deviation, for "tuned". "auto" estimates it from the fit of `HadamardGDCV`, which also
+        starts the sampler.
+    method : {"auto", "exact", "metropolis"}, default="auto"
         "exact" integrates on a grid, for one or two features; "auto" does so for up to 20,000 rows.
-    n_sweeps : int
+    n_sweeps : int, default=400
         Metropolis sweeps over the coordinates; the first quarter are discarded.
-    fit_intercept : bool
+    fit_intercept : bool, default=True
         Whether to centre X and y by their means so far. The regret bound is for False.
-    random_state : int, RandomState or None
-    verbose : bool or int
-        Whether to report progress on standard error while the posterior is worked out, at most once a second.
+    random_state : int, RandomState or None, default=0
+        Seeds the sampler.
 
     Attributes
     ----------
-    coef_, intercept_
+    coef_ : ndarray of shape (n_features,)
         The posterior mean, without clipping.
 
     References
     ----------
     S. Gerchinovitz, "Sparsity regret bounds for individual sequences in online linear regression", 2011.
+
+    Examples
+    --------
+    >>> from sparsebench import make_problem
+    >>> problem = make_problem(100, 10, 2, noise=0.1)
+    >>> model = SeqSEW().partial_fit(problem.X, problem.y)
+    >>> bool(abs(model.coef_ - problem.coef).max() < 0.1)
+    True
     """
 
     tuning: str = "tuned"

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.arrays import row_chunks
 from sparsebench.engines.averaging.spike_slab import Posterior, sample_posterior
 from sparsebench.engines.covariates import independent_columns
@@ -20,6 +21,7 @@ from sparsebench.estimators.base import LinearRegressor
 from sparsebench.estimators.unpenalized import Adjusted, adjust_for_covariates
 
 
+@inherit_docs()
 class SpikeSlabRegressor(LinearRegressor):
     """The posterior mean under a spike-and-slab prior, with each feature's probability of having an effect.
 
@@ -30,28 +32,28 @@ class SpikeSlabRegressor(LinearRegressor):
 
     Parameters
     ----------
-    fit_intercept : bool, default True
-    unpenalized : indices, names or a boolean mask, optional
+    unpenalized : indices, names or a boolean mask, default=None
         Columns that are always fitted, under a flat prior, such as age and sex. Names need a DataFrame.
-    tol : float, default 0.1
+    tol : float, default=0.1
         The Monte Carlo error of `coef_` that is allowed, over its posterior standard deviation, both as root mean
         squares. It adds about `tol**2` to the relative squared error. It also bounds the Monte Carlo error of the mean
         inclusion probability. Halving it takes four times the sweeps.
-    max_iter : int, default 100,000
+    max_iter : int, default=100_000
         The sweeps after which it gives up with a warning. It always takes 480, and finishes the batch that it is in.
-    random_state : int, RandomState or None, default 0
-    verbose : bool, default False
-        Whether to report progress on standard error.
+        The first quarter of the chain is dropped.
+    random_state : int, RandomState or None, default=0
+        Seeds the chain.
 
     Attributes
     ----------
-    coef_, coef_std_ : arrays of shape (n_features,)
-        The posterior means and standard deviations. Most means are small but not zero.
-    intercept_ : float
-    inclusion_probability_ : array of shape (n_features,)
-        That a feature has an effect. Features that can stand in for each other share theirs. On wide data one that
-        is too unlikely for the chain to have tried it has 0 here, and in `coef_` and `coef_std_`.
-    support_ : array
+    coef_ : ndarray of shape (n_features,)
+        The posterior means. Most are small but not zero.
+    coef_std_ : ndarray of shape (n_features,)
+        The posterior standard deviations.
+    inclusion_probability_ : ndarray of shape (n_features,)
+        The probability that a feature has an effect. Features that can stand in for each other share theirs. On wide
+        data one that is too unlikely for the chain to have tried it has 0 here, and in `coef_` and `coef_std_`.
+    support_ : ndarray of shape (n_selected,)
         The indices of the features whose inclusion probability is over a half.
     coef_draws_ : sparse array of shape (n_draws, n_features)
         About a hundred draws from the posterior.

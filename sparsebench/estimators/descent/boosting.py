@@ -4,27 +4,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.descent.loop import Plan
 from sparsebench.engines.design import Design
 from sparsebench.estimators.descent.early_stopped import EarlyStopped
 from sparsebench.kernels.descent.greedy import GreedyRule
 
 
+@inherit_docs()
 @dataclass(repr=False, eq=False)
 class Boosting(EarlyStopped):
     """From zero, each step moves only the coefficient whose column correlates most with the residual.
 
     Parameters
     ----------
-    method : {"l2", "stagewise", "steepest"}
+    method : {"l2", "stagewise", "steepest"}, default="l2"
         With c that correlation, the move is `step_size * c` for L2 boosting, `step_size * sign(c)` for
         forward stagewise, and `2 * step_size * c` for steepest descent in the l1 norm on `|y - X w|^2 / n`.
-    step_size : float or "auto"
+    step_size : float or "auto", default="auto"
         "auto" is 0.1 for "l2", and `0.01 * w_max_` for "stagewise", where a move is then also kept under half of c.
         For "steepest" it is 1/2, the inverse of the loss's smoothness in the l1 norm. Each move then lowers the
         loss by c squared, the most that one coordinate can: this is matching pursuit.
-
-    The other parameters, and the attributes, are those of `EarlyStopped`.
 
     References
     ----------

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from sparsebench.common import Array, Matrix, Split
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.descent.early_stopping import at_rest, cross_validate, default_splits, descend_once
 from sparsebench.engines.descent.loop import Outcome, Plan, descend_dense
 from sparsebench.engines.descent.watched import descend_watched
@@ -31,53 +32,70 @@ def w_max_of(design: Design) -> float:
     return 4 / 3 * float(np.abs(design.z).max())
 
 
+@inherit_docs()
 @dataclass(kw_only=True, repr=False, eq=False)
 class EarlyStopped(LinearRegressor, RoutesToSplitter):
-    """An iterative least-squares fit that is regularised by when it stops.
+    """The base of the iterative least-squares fits that are regularised by when they stop.
+
+    A subclass gives the update rule, and gets dense and sparse X, weights, threads and the choice of the stop.
 
     Parameters
     ----------
-    max_iter : int, optional
-        The most steps. The default is 200,000.
-    early_stopping : bool
+    max_iter : int, default=None
+        The most steps. None means 200,000.
+    early_stopping : bool, default=True
         Whether to stop on held-out rows. If not, the last iterate is returned.
-    engine : {"auto", "dense"}
+    engine : {"auto", "dense"}, default="auto"
         "dense" reads all of X at every step. "auto" works from Gram matrices where that is cheaper; its
         coefficients differ by at most 1e-4 of the largest.
-    fit_intercept, standardize : bool
-        Whether to centre, and whether to scale each column to mean square 1. `coef_` is in X's units.
-    cv : int, splitter or iterable of splits, optional
-        The splits on which the stop is chosen; the descent is then run to it on all rows. The default is as few
-        folds as hold out 200 rows in all. Given a single split, the best iterate on its training part is returned,
-        as in the papers.
-    validation_fraction : float
+    standardize : bool, default=True
+        Whether to scale each column to mean square 1. `coef_` is in X's units either way.
+    cv : int, splitter or iterable of splits, default=None
+        The splits on which the stop is chosen; the descent is then run to it on all rows. None means as few folds
+        as hold out 200 rows in all. Given a single split, the best iterate on its training part is returned, as
+        in the papers.
+    validation_fraction : float, default=0.2
         The share of the rows in each default fold.
-    record_every : int, optional
-        Steps between the iterates that are scored and stored. The default is 10, or 1 when stopping steepest
+    record_every : int, default=None
+        The steps between the iterates that are scored and stored. None means 10, or 1 when stopping steepest
         descent or plain gradient descent, whose automatic steps are long.
-    store_path : bool
+    store_path : bool, default=False
         Whether to keep those iterates in `coef_path_`.
-    random_state : int, RandomState or None
+    random_state : int, RandomState or None, default=0
         Seeds a random start, and the default split where a single one is enough.
-    verbose : bool or int
-        Whether to report progress on standard error, at most once a second.
 
     Attributes
     ----------
-    coef_ : array of shape (n_features,)
-    intercept_ : float
-    n_iter_, best_iter_ : int
-        The steps taken, and the step of `coef_`.
+    n_iter_ : int
+        The steps taken.
+    best_iter_ : int
+        The step of `coef_`.
     diverged_ : bool
+        Whether the descent diverged. `coef_` is then the best model before that, and `fit` warns.
     w_max_ : float
         The estimate of the largest coefficient, on the scaled columns.
-    scale_ : array of shape (n_features,)
+    scale_ : ndarray of shape (n_features,)
         What each column was multiplied by; 0 for a constant one.
-    path_iter_, loss_path_ : arrays of shape (n_records,)
-        The recorded steps, and their mean squared error: held-out with early stopping, else in training.
-        Where the stop is chosen for all rows, the errors are pooled over the folds and smoothed.
-    coef_path_ : array of shape (n_records, n_features)
-        With `store_path` only. Where the stop is chosen for all rows, it is their path, up to `best_iter_`.
+    path_iter_ : ndarray of shape (n_records,)
+        The recorded steps.
+    loss_path_ : ndarray of shape (n_records,)
+        Their mean squared error: held-out with early stopping, else in training. Where the stop is chosen for all
+        rows, the errors are pooled over the folds and smoothed.
+    coef_path_ : ndarray of shape (n_records, n_features)
+        The recorded iterates, with `store_path` only. Where the stop is chosen for all rows, it is their path, up
+        to `best_iter_`.
+
+    See Also
+    --------
+    Boosting, HadamardGD, MatrixSensing, MirrorDescent, ProductGD
+
+    Examples
+    --------
+    >>> from sparsebench import HadamardGD, make_problem
+    >>> problem = make_problem(100, 50, 3)
+    >>> model = HadamardGD(max_iter=20, early_stopping=False).fit(problem.X, problem.y)
+    >>> isinstance(model, EarlyStopped), model.path_iter_.tolist()
+    (True, [0, 10, 20])
     """
 
     max_iter: int | None = None

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.descent.loop import Plan
 from sparsebench.engines.design import Design
 from sparsebench.estimators.descent.early_stopped import EarlyStopped, w_max_of
@@ -26,10 +27,28 @@ def estimate_w_max(X: Matrix, y: ArrayLike) -> float:
 
     Under the restricted isometry property it is between 1 and 2 times the truth. On strongly correlated
     columns it can be many times too large.
+
+    Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The design.
+    y : array-like of shape (n_samples,)
+        The target.
+
+    Returns
+    -------
+    float
+        The estimate. X and y are neither centred nor scaled for it.
+
+    Examples
+    --------
+    >>> round(estimate_w_max([[1, 1], [1, -1]], [4, 2]), 6)
+    4.0
     """
     return w_max_of(check_data(None, X, y).design(fit_intercept=False, standardize=False))
 
 
+@inherit_docs()
 @dataclass(repr=False, eq=False)
 class HadamardGD(EarlyStopped):
     """Gradient descent on `|y - X w|^2 / n` with `w = u*u - v*v`, stopped early.
@@ -41,18 +60,18 @@ class HadamardGD(EarlyStopped):
 
     Parameters
     ----------
-    schedule : {"increasing", "constant"}
+    schedule : {"increasing", "constant"}, default="increasing"
         With "constant", m is 1. With "increasing", m doubles every `10 ceil(ln(1 / init_scale))` steps for
-        the coordinates that are still small, which needs log n steps where "constant" needs sqrt(n).
-    init_scale : float or "auto"
+        the coordinates that are still small, which needs log n steps where "constant" needs sqrt(n). It doubles
+        at most 30 times, or 16 in float32, beyond which it would amplify rounding errors.
+    init_scale : float or "auto", default="auto"
         The start of u and v. "auto" is `1e-12 * sqrt(w_max_)`, which follows the units of y.
-    step_size : float or "auto"
-        "auto" starts at `1 / (20 w_max_)` and shrinks whenever the curvature would make a step unstable;
-        m then doubles half as often. A number is used as it is, and can diverge on correlated columns.
-    positive : bool
+    step_size : float or "auto", default="auto"
+        "auto" starts at `1 / (20 w_max_)` and shrinks whenever the curvature would make a step unstable, a factor
+        would change by half, or the loss rises. m then doubles half as often, and halves where its product with
+        the coefficient passes `w_max_`. A number is used as it is, and can diverge on correlated columns.
+    positive : bool, default=False
         Whether to drop v, which keeps the coefficients non-negative.
-
-    The other parameters, and the attributes, are those of `EarlyStopped`.
 
     References
     ----------
@@ -100,6 +119,7 @@ def growth_time(start: float, w_max: float) -> float:
     return float(max(np.log(w_max) - 2 * np.log(start), 1.0) / 8)
 
 
+@inherit_docs()
 @dataclass(repr=False, eq=False)
 class ProductGD(EarlyStopped):
     """Gradient descent on `|y - X w|^2 / (2 n)` with `w = a*b`, from a small random start, stopped early.
@@ -109,12 +129,10 @@ class ProductGD(EarlyStopped):
 
     Parameters
     ----------
-    init_scale : float or "auto"
+    init_scale : float or "auto", default="auto"
         a and b start uniform on plus or minus this. "auto" is `1e-5 * sqrt(w_max_)`.
-    step_size : float or "auto"
+    step_size : float or "auto", default="auto"
         "auto" starts at `1 / (5 w_max_)` and shrinks whenever the curvature would make a step unstable.
-
-    The other parameters, and the attributes, are those of `EarlyStopped`.
 
     References
     ----------

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.descent.flow_cv import FlowResult, cross_validate_flow
 from sparsebench.engines.descent.flow_lasso import carry_on
 from sparsebench.engines.design import Design
@@ -18,6 +19,7 @@ from sparsebench.estimators.routing import RoutesToSplitter
 from sparsebench.estimators.unpenalized import adjust_for_covariates
 
 
+@inherit_docs()
 class HadamardGDCV(LinearRegressor, RoutesToSplitter):
     """Sparse regression with nothing to tune, at the cost of a few passes over X.
 
@@ -34,33 +36,31 @@ class HadamardGDCV(LinearRegressor, RoutesToSplitter):
 
     Parameters
     ----------
-    cv : int, splitter or iterable of splits, optional
-        A number of folds, five by default, which are dealt in the order of y. Copies of a row, and the rows of a
-        group, stay in one fold.
-    fit_intercept : bool
-    unpenalized : indices, names or a boolean mask, optional
+    cv : int, splitter or iterable of splits, default=None
+        None means five folds. They are dealt in the order of y. Copies of a row, and the rows of a group, stay in
+        one fold.
+    unpenalized : indices, names or a boolean mask, default=None
         Columns that are always fitted, such as age and sex: by least squares, on each fold's training rows. Adding a
         combination of them to y changes their coefficients alone, since the folds are dealt in the order of y's
         residual from them. Collinear ones share their effect; beside an intercept, a constant one gets 0.
         Names need a DataFrame.
-    verbose : bool
-        Whether to report progress on standard error.
 
     Attributes
     ----------
-    coef_ : array of shape (n_features,)
-    intercept_ : float
-    support_ : array
+    support_ : ndarray of shape (n_nonzero,)
         The indices of the non-zero coefficients.
     refitted_ : bool
         Whether `coef_` is least squares on `support_`, and not a blend.
-    times_ : array of shape (n_times,)
-        A lone standardised column whose covariance with y is c joins at time `1 / abs(c)`.
+    times_ : ndarray of shape (n_times,)
+        The times at which the path is scored. A lone standardised column whose covariance with y is c joins at
+        time `1 / abs(c)`.
     coef_path_ : sparse array of shape (n_times, n_features)
         The iterates on all rows.
-    mse_path_, average_mse_path_ : arrays of shape (n_times, n_folds)
-        The held-out error of the iterates, and of their running averages.
-    refit_mse_path_ : array of shape (n_sizes, n_folds)
+    mse_path_ : ndarray of shape (n_times, n_folds)
+        The held-out error of the iterates.
+    average_mse_path_ : ndarray of shape (n_times, n_folds)
+        The held-out error of their running averages.
+    refit_mse_path_ : ndarray of shape (n_sizes, n_folds)
         The held-out error of the refit on 0, 1, 2, ... columns, beside the unpenalized ones.
     n_iter_ : int
         The jumps of the path on all rows.

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.descent.loop import Plan, whole_loss
 from sparsebench.engines.descent.mirror import euclidean_divergence, hyperbolic_divergence, offset_losses
 from sparsebench.engines.design import Design
@@ -16,6 +17,7 @@ from sparsebench.kernels.descent.mirror import EuclideanRule, HyperbolicRule
 from sparsebench.kernels.descent.stopping import Stopping
 
 
+@inherit_docs()
 @dataclass(repr=False, eq=False)
 class MirrorDescent(EarlyStopped):
     """Mirror descent on `|y - X w|^2 / n` from zero, stopped early.
@@ -24,18 +26,22 @@ class MirrorDescent(EarlyStopped):
 
     Parameters
     ----------
-    mirror : {"hyperbolic", "euclidean"}
+    mirror : {"hyperbolic", "euclidean"}, default="hyperbolic"
         "hyperbolic" is `w = gamma * sinh(theta)`, which is batch EG+- and favours sparse fits.
         "euclidean" is `w = theta`, plain gradient descent, which behaves like ridge regression.
-    gamma : float or "auto"
-        Smaller is sparser and slower. "auto" is `2e-24 * w_max_`, which matches `HadamardGD`.
-    step_size : float or "auto"
+    gamma : float or "auto", default="auto"
+        The hyperbolic map's scale. Smaller is sparser and slower. "auto" is `2e-24 * w_max_`, which matches
+        `HadamardGD`.
+    step_size : float or "auto", default="auto"
         For "hyperbolic", "auto" starts at `1 / (5 w_max_)` and shrinks whenever a step would be unstable.
         For "euclidean" it is one over twice the top eigenvalue of `X'X / n`.
-    averaged : bool
+    averaged : bool, default=False
         Whether to report the mean of the iterates before each step, in place of the iterate.
 
-    The other parameters, and the attributes, are those of `EarlyStopped`; `gamma_` is the gamma used.
+    Attributes
+    ----------
+    gamma_ : float
+        The gamma used. There is none if y is constant.
 
     References
     ----------

@@ -26,6 +26,26 @@ def offset_rademacher_complexity(
     The maximum is `(1 - min |c X w - r|^2 / n) / c`, a least-squares fit to the signs. With `radius`, w is
     kept to that l1 ball, and the fit is read off the Lasso path. Without, the exact mean is `rank(X) / (c n)`.
 
+    Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The design. It may be sparse only with a `radius`.
+    c : float
+        The offset, which is positive.
+    radius : float, default=None
+        The largest l1 norm of w. None sets no limit.
+    n_draws : int, default=200
+        The number of sign vectors.
+    random_state : int, RandomState or None, default=0
+        Seeds the signs.
+
+    Returns
+    -------
+    mean : float
+        The Monte Carlo estimate, as the first field of a named tuple.
+    standard_error : float
+        Its standard error.
+
     Examples
     --------
     >>> round(offset_rademacher_complexity(np.eye(4), 0.5).mean, 6)

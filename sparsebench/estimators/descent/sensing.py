@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.descent.loop import Plan
 from sparsebench.engines.design import Design
 from sparsebench.estimators.descent.early_stopped import EarlyStopped
@@ -28,6 +29,7 @@ def _flattened(X: Matrix) -> Matrix:
     return X
 
 
+@inherit_docs()
 @dataclass(repr=False, eq=False)
 class MatrixSensing(EarlyStopped):
     """Gradient descent on the mean of `(<X_i, U U'> - y_i)^2` from `U = init_scale * I`, stopped early.
@@ -37,13 +39,25 @@ class MatrixSensing(EarlyStopped):
 
     Parameters
     ----------
-    init_scale : float or "auto"
+    init_scale : float or "auto", default="auto"
         "auto" is 1e-4 times the root of the estimated top eigenvalue.
-    step_size : float or "auto"
+    step_size : float or "auto", default="auto"
         "auto" starts at 0.02 for a matrix and measurements of unit size, and shrinks if the loss rises.
+    fit_intercept : bool, default=False
+        Whether to fit an intercept.
+    standardize : bool, default=False
+        It must stay False, since scaling entries apart would change the rank.
 
-    The other parameters, and the attributes, are those of `EarlyStopped`, except that `coef_` is the p x p
-    positive semidefinite estimate, there is no intercept by default, and `standardize` must stay False.
+    Attributes
+    ----------
+    n_features_in_ : int
+        The entries of a measurement, p * p.
+    coef_ : ndarray of shape (p, p)
+        The positive semidefinite estimate.
+    scale_ : ndarray of shape (p * p,)
+        All ones.
+    coef_path_ : ndarray of shape (n_records, p, p)
+        The recorded iterates, with `store_path` only.
 
     References
     ----------

@@ -45,7 +45,23 @@ class _Problem(NamedTuple):
 
 
 class Generalised(LinearModel):
-    """A linear predictor that is fitted under `_FAMILY`'s loss."""
+    """A linear predictor that is fitted under `_FAMILY`'s loss.
+
+    Parameters
+    ----------
+    tol : float, default=1e-4
+        The duality gap to reach, over the mean deviance of the intercept alone. The gap must also be under
+        `100 * tol` times the objective.
+    max_iter : int, default=200
+        The most reweighting steps for each alpha.
+
+    Attributes
+    ----------
+    dual_gap_ : float
+        A bound on how far the objective is above its least.
+    n_iter_ : int
+        The reweighting steps of the fit on all rows.
+    """
 
     _FAMILY: ClassVar[Family]
     l1_ratio: Any
@@ -83,7 +99,17 @@ def _grid(solver: GeneralisedSolver, alphas: int | ArrayLike, eps: float | None)
 
 
 class AtOneAlpha(Generalised):
-    """Fitted at `alpha`."""
+    """Fitted at `alpha`.
+
+    Parameters
+    ----------
+    alpha : float, default=0.01
+        The strength of the penalty. Columns are not standardised.
+    l1_ratio : float, default=1.0
+        The l1 penalty's share: from 0, for ridge, to 1, for the Lasso.
+    warm_start : bool, default=False
+        Whether to start from the previous `coef_`.
+    """
 
     alpha: float
     warm_start: bool
@@ -124,7 +150,37 @@ class AtOneAlpha(Generalised):
 
 
 class Tuned(Generalised, RoutesToSplitter):
-    """Scores a grid of alphas for each l1 ratio on every fold, and fits all rows at the best."""
+    """Scores a grid of alphas for each l1 ratio on every fold, and fits all rows at the best.
+
+    Parameters
+    ----------
+    alphas : int or array-like, default=100
+        The penalties to try, or how many to take from the least that makes every coefficient zero.
+    eps : float, default=None
+        The smallest of those over the largest. None means 1e-2 with more columns than rows, and otherwise 1e-4.
+    l1_ratio : float or list of float, default=1.0
+        The l1 penalty's shares to try, from 0 to 1. Each gets its own automatic grid; 0 needs a list of `alphas`.
+    cv : int, splitter or iterable of splits, default=None
+        None means five folds. They are dealt in the order of y, which stratifies classes. Copies of a row, and the
+        rows of a group, stay in one fold.
+    rule : {"min", "1se"}, default="min"
+        The alpha of least held-out deviance, or the largest within one standard error of that.
+    n_jobs : int, default=None
+        The folds to fit at once, in threads. None means one, and -1 one for each processor.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The chosen penalty.
+    l1_ratio_ : float
+        The chosen share of the l1 penalty.
+    alphas_ : ndarray of shape (n_alphas,), or (n_l1_ratios, n_alphas) for a list of `l1_ratio`
+        The penalties tried, in decreasing order.
+    deviance_path_ : ndarray of shape (n_alphas, n_folds), or (n_l1_ratios, n_alphas, n_folds) for such a list
+        The mean held-out deviance.
+    mean_coef_path_ : sparse array of shape (n_alphas, n_features)
+        The mean of the folds' coefficients at each alpha, which `plot_path` draws.
+    """
 
     _RANGES: ClassVar = {"l1_ratio": SHARE | list_of(SHARE), "eps": POSITIVE | one_of(None)}
     alphas: int | ArrayLike

@@ -11,6 +11,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.estimators.generalised.fitting import AtOneAlpha, Generalised, Tuned
 from sparsebench.estimators.inputs import Data
 from sparsebench.estimators.penalised.factors import PenaltyFactor
@@ -47,6 +48,23 @@ def _two_classes(y: ArrayLike) -> tuple[Array, Array]:
 
 
 class _Classifier(ClassifierMixin, Generalised):
+    """Labels and probabilities, for two classes.
+
+    Parameters
+    ----------
+    class_weight : dict or "balanced", default=None
+        A factor on the weights of each class's rows. "balanced" gives the classes equal totals.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+        The labels, in order.
+    coef_ : ndarray of shape (1, n_features)
+        The coefficients of the log odds of `classes_[1]`.
+    intercept_ : ndarray of shape (1,)
+        The intercept of those log odds, or 0 without `fit_intercept`.
+    """
+
     _FAMILY = Logistic
     class_weight: Any
 
@@ -90,43 +108,12 @@ class _Classifier(ClassifierMixin, Generalised):
         return tags
 
 
+@inherit_docs()
 class SparseLogisticRegression(_Classifier, AtOneAlpha):
     """Logistic regression for two classes, with the elastic net's penalty.
 
     It minimises the mean negative log-likelihood plus `alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2)`.
     scikit-learn's `C` is `1 / (n_samples * alpha)`. `path` solves many alphas at once.
-
-    Parameters
-    ----------
-    alpha : float, default 0.01
-        The strength of the penalty. Columns are not standardised.
-    l1_ratio : float, default 1
-        From 0, for ridge, to 1, for the Lasso.
-    warm_start : bool, default False
-        Whether to start from the last fit's coefficients.
-    penalty_factor : array of shape (n_features,), dict or Series, optional
-        A factor of at least 0 on each column's penalty, as in `ElasticNet`. 0 leaves a column unpenalised.
-    class_weight : dict or "balanced", optional
-        A factor on the weights of each class's rows. "balanced" gives the classes equal totals.
-    fit_intercept : bool, default True
-        The intercept is never penalised.
-    tol : float, default 1e-4
-        The duality gap to reach, over the mean deviance of the intercept alone. The gap must also be under `100 tol`
-        times the objective.
-    max_iter : int, default 200
-        Reweighting steps for each alpha.
-    verbose : bool, default False
-        Whether to report progress on standard error.
-
-    Attributes
-    ----------
-    classes_ : array of shape (2,)
-    coef_ : array of shape (1, n_features)
-        Of the log odds of `classes_[1]`.
-    intercept_ : array of shape (1,)
-    dual_gap_ : float
-        A bound on how far the objective is above its least.
-    n_iter_ : int
 
     Examples
     --------
@@ -161,52 +148,9 @@ class SparseLogisticRegression(_Classifier, AtOneAlpha):
         self.verbose = verbose
 
 
+@inherit_docs()
 class SparseLogisticRegressionCV(_Classifier, Tuned):
     """`SparseLogisticRegression`, with alpha chosen by held-out deviance.
-
-    Parameters
-    ----------
-    alphas : int or array, default 100
-        The penalties, or how many to take from the least that makes every coefficient zero.
-    eps : float, optional
-        The smallest of those over the largest: 1e-2 with more columns than rows, and otherwise 1e-4.
-    l1_ratio : float or list, default 1
-    cv : int, splitter or iterable of splits, optional
-        A number of folds, five by default, which are stratified. Copies of a row, and the rows of a group,
-        stay in one fold.
-    rule : {"min", "1se"}, default "min"
-        The alpha of least held-out deviance, or the largest within one standard error of that.
-    n_jobs : int, optional
-        Folds to fit at once.
-    penalty_factor : array of shape (n_features,), dict or Series, optional
-        A factor of at least 0 on each column's penalty, as in `ElasticNet`. 0 leaves a column unpenalised.
-    class_weight : dict or "balanced", optional
-        A factor on the weights of each class's rows. "balanced" gives the classes equal totals.
-    fit_intercept : bool, default True
-        The intercept is never penalised.
-    tol : float, default 1e-4
-        The duality gap to reach, over the mean deviance of the intercept alone. The gap must also be under `100 tol`
-        times the objective.
-    max_iter : int, default 200
-        Reweighting steps for each alpha.
-    verbose : bool, default False
-        Whether to report progress on standard error.
-
-    Attributes
-    ----------
-    classes_ : array of shape (2,)
-    coef_ : array of shape (1, n_features)
-        Of the log odds of `classes_[1]`.
-    intercept_ : array of shape (1,)
-    alpha_, l1_ratio_ : float
-    alphas_ : array of shape (n_alphas,)
-    deviance_path_ : array of shape (n_alphas, n_folds)
-        The mean held-out deviance. With a list of `l1_ratio`, it and `alphas_` have a first axis for that.
-    mean_coef_path_ : sparse array of shape (n_alphas, n_features)
-        The mean of the folds' coefficients at each alpha, which `plot_path` draws.
-    dual_gap_ : float
-        A bound on how far the objective is above its least.
-    n_iter_ : int
 
     Examples
     --------

@@ -8,6 +8,7 @@ from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import UNUSED
 
 from sparsebench.common import Array, Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.penalised.methods import BUDGETS, solve_one
 from sparsebench.engines.penalised.penalty import Penalty
 from sparsebench.engines.predict import linear_product
@@ -19,25 +20,35 @@ from sparsebench.estimators.penalised.fitting import PenalisedRegressor, check_s
 from sparsebench.estimators.penalised.paths import enet_path
 
 
+@inherit_docs()
 class ElasticNet(PenalisedRegressor):
-    """Minimise `|y - X w - b|^2 / (2 n) + alpha sum_j f_j (l1_ratio |w_j| + (1 - l1_ratio) w_j^2 / 2)`, where f is
-    `penalty_factor`. It stands in for scikit-learn's.
+    """Least squares with l1 and l2 penalties. It stands in for scikit-learn's `ElasticNet`.
+
+    With f the `penalty_factor`, it minimises, by the solver "cd" of `Lasso`::
+
+        |y - X w - b|^2 / (2 n) + alpha sum_j f_j (l1_ratio |w_j| + (1 - l1_ratio) w_j^2 / 2)
 
     Parameters
     ----------
-    alpha : float
-        The penalty. Columns are not standardised.
-    l1_ratio : float
-        From 0, which is ridge regression, to 1, which is the Lasso.
-    fit_intercept, max_iter, tol, warm_start, positive, penalty_factor, verbose
-        As in `Lasso`, whose solver "cd" it uses.
-    precompute, copy_X, random_state, selection
-        Accepted as in scikit-learn. They steer only how its solver works, and have no effect here.
+    alpha : float, default=1.0
+        The strength of the penalty. Columns are not standardised.
+    l1_ratio : float, default=0.5
+        The l1 penalty's share: from 0, which is ridge regression, to 1, which is the Lasso.
+    precompute : bool, "auto" or array-like, default=False
+        Accepted as in scikit-learn, and has no effect here.
+    warm_start : bool, default=False
+        Whether to start from the previous `coef_`.
 
     Attributes
     ----------
-    coef_, sparse_coef_, intercept_, dual_gap_, n_iter_
-        As in `Lasso`.
+    coef_ : ndarray of shape (n_features,), or (n_targets, n_features) with several targets
+        The coefficients, in the units of X and y.
+    intercept_ : float, or ndarray of shape (n_targets,) if y has two dimensions
+        The intercept, or the number 0 without `fit_intercept`.
+    dual_gap_ : float, or ndarray of shape (n_targets,) with several targets
+        A bound on how far the objective is above its least.
+    n_iter_ : int, or list of int with several targets
+        The iterations taken.
 
     References
     ----------

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsebench.common import Array
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.penalised.cross_validation import Choice, Validation
 from sparsebench.engines.penalised.path import LassoPath, LassoSolver
 from sparsebench.estimators.parameters import SHARE, list_of
@@ -14,33 +15,23 @@ from sparsebench.estimators.penalised.paths import enet_path
 from sparsebench.estimators.penalised.tuned import TunedRegressor
 
 
+@inherit_docs()
 class ElasticNetCV(TunedRegressor):
     """`ElasticNet` at the alpha and l1 ratio of least cross-validated error. It stands in for scikit-learn's.
 
     Parameters
     ----------
-    l1_ratio : float or list of float
+    l1_ratio : float or list of float, default=0.5
         The l1 penalty's shares to try, from 0 to 1. Each gets its own automatic grid; 0 needs a list of `alphas`.
-    rule : {"min", "1se"}
-        "1se" keeps the best l1 ratio, and takes its largest alpha whose error is within one standard error of the
-        least.
-    eps, alphas, cv, n_jobs
-        As in `LassoCV`.
-    fit_intercept, max_iter, tol, positive, penalty_factor, verbose
-        As in `Lasso`.
-    precompute, copy_X, random_state, selection
-        Accepted as in scikit-learn. They steer only how its solver works, and have no effect here.
 
     Attributes
     ----------
-    alpha_, l1_ratio_ : float
-    alphas_ : array of shape (n_alphas,), or (n_l1_ratios, n_alphas) for several automatic grids
-    mse_path_ : array of shape (n_l1_ratios, n_alphas, n_folds)
-        As in scikit-learn, an axis of length 1 is dropped.
-    mean_coef_path_ : sparse array of shape (n_alphas, n_features)
-        The mean of the folds' coefficients at each alpha, which `plot_path` draws.
-    coef_, intercept_, dual_gap_, n_iter_
-        Of the final fit on all rows.
+    l1_ratio_ : float
+        The chosen share.
+    alphas_ : ndarray of shape (n_alphas,), or (n_l1_ratios, n_alphas) for several automatic grids
+        The penalties tried, in decreasing order.
+    mse_path_ : ndarray of shape (n_l1_ratios, n_alphas, n_folds)
+        The held-out mean squared errors. As in scikit-learn, an axis of length 1 is dropped.
 
     Examples
     --------

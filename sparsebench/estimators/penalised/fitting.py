@@ -54,7 +54,36 @@ def check_start(coef: ArrayLike, n_features: int, positive: bool) -> Array:
 
 
 class PenalisedRegressor(LinearRegressor):
-    """The final fit of the Lasso and the elastic net, tuned or not."""
+    """The final fit of the Lasso and the elastic net, tuned or not.
+
+    Parameters
+    ----------
+    tol : float, default=1e-4
+        The fit stops when its duality gap is at most `tol` times the mean square of y, centred if there is an
+        intercept, and also at most `100 * tol` times the objective itself. A gap under 1e-13 of that mean square
+        always suffices.
+    max_iter : int, default=1000
+        The most iterations for each alpha. Each is a few sweeps over the working set.
+    positive : bool, default=False
+        Whether to keep the coefficients non-negative.
+    precompute : bool, "auto" or array-like, default="auto"
+        Accepted as in scikit-learn, and has no effect here.
+    copy_X : bool, default=True
+        Accepted as in scikit-learn, and has no effect here. X is never changed.
+    random_state : int, RandomState or None, default=None
+        Accepted as in scikit-learn, and has no effect here.
+    selection : {"cyclic", "random"}, default="cyclic"
+        Accepted as in scikit-learn, and has no effect here.
+
+    Attributes
+    ----------
+    sparse_coef_ : sparse matrix of shape (n_targets, n_features)
+        `coef_` as a sparse row for each target.
+    dual_gap_ : float
+        A bound on how far the objective is above its least.
+    n_iter_ : int
+        The iterations of the fit on all rows.
+    """
 
     tol: float
     positive: bool

@@ -44,34 +44,47 @@ def lars_path(
 
     Parameters
     ----------
-    X : array or sparse matrix of shape (n_samples, n_features)
-    y : array of shape (n_samples,)
-    Xy : array of shape (n_features,), optional
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The design.
+    y : array-like of shape (n_samples,)
+        The target.
+    Xy : array-like of shape (n_features,), default=None
         `X.T @ y`. It is used together with a matrix for `Gram`.
-    Gram : array of shape (n_features, n_features), "auto", bool or None
+    Gram : array-like of shape (n_features, n_features), "auto" or bool, default=None
         A matrix stands for `X.T @ X`. Otherwise only as much of that is computed as the path needs.
-    max_iter : int
+    max_iter : int, default=500
         The most knots after the first.
-    alpha_min : float
-        Where the path ends, in the units of `Lasso`'s alpha.
-    method : {"lar", "lasso"}
+    alpha_min : float, default=0
+        Where the path ends, in the units of the Lasso's alpha.
+    method : {"lar", "lasso"}, default="lar"
         With "lar", a coefficient may change sign; scikit-learn's path differs from there on.
         With "lasso", a coefficient that reaches zero leaves, and the path is the Lasso's.
-    return_path : bool
+    copy_X : bool, default=True
+        Accepted as in scikit-learn, and has no effect here. X is never changed.
+    eps : float, default=np.finfo(float).eps
+        Accepted as in scikit-learn, and has no effect here. A column that depends on the active ones is passed
+        over, so no factor needs regularising.
+    copy_Gram : bool, default=True
+        Accepted as in scikit-learn, and has no effect here. `Gram` is never changed.
+    verbose : bool or int, default=0
+        Accepted as in scikit-learn, and has no effect here.
+    return_path : bool, default=True
         If False, only the last knot is returned: `alphas` has shape (1,), and `coefs` (n_features,).
-    return_n_iter : bool
-    positive : bool
-        For "lasso" only.
-    copy_X, copy_Gram, eps, verbose
-        Accepted as in scikit-learn, and have no effect here. The input is never changed, and a column that
-        depends on the active ones is passed over, so that no factor needs regularising.
+    return_n_iter : bool, default=False
+        Whether to return `n_iter` too.
+    positive : bool, default=False
+        Whether to keep the coefficients non-negative. For "lasso" only.
 
     Returns
     -------
-    alphas : array of shape (n_knots,), decreasing
-    active : list of the columns that are non-zero at the end, in the order in which they last joined
-    coefs : array of shape (n_features, n_knots); the path is linear in alpha between knots
-    n_iter : int, the knots after the first, with `return_n_iter` only
+    alphas : ndarray of shape (n_knots,)
+        The penalty at each knot, in decreasing order.
+    active : list of int
+        The columns that are non-zero at the end, in the order in which they last joined.
+    coefs : ndarray of shape (n_features, n_knots)
+        The solutions. The path is linear in alpha between knots.
+    n_iter : int
+        The knots after the first. With `return_n_iter` only.
 
     Examples
     --------

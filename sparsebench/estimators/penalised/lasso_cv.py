@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsebench.common import Array
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.design import Design
 from sparsebench.engines.penalised.cross_validation import Choice, ScoredPath, Validation
 from sparsebench.engines.penalised.methods import solve_one
@@ -16,45 +17,29 @@ from sparsebench.estimators.penalised.paths import lasso_path
 from sparsebench.estimators.penalised.tuned import TunedRegressor
 
 
+@inherit_docs()
 class LassoCV(TunedRegressor):
     """`Lasso` at the alpha of least cross-validated error. It stands in for scikit-learn's.
 
     Parameters
     ----------
-    eps : float
-        The smallest alpha over the largest, for an automatic grid.
-    alphas : int or array
-        The penalties to try, or their number.
-    cv : int, splitter or iterable of splits, optional
-        Five folds by default. They are consecutive, or keep each group whole if `fit` is given `groups`.
-    rule : {"min", "1se"}
-        "1se" takes the largest alpha whose error is within one standard error of the least, which gives a
-        sparser model.
-    relax : bool
+    relax : bool, default=False
         Whether to fit the relaxed Lasso: gamma times the Lasso, plus 1 - gamma times least squares on its support.
-        That undoes the shrinkage of clear effects. gamma is tuned with alpha, and "1se" keeps the best gamma.
-    n_jobs : int, optional
-        Folds to fit at once, in threads.
-    fit_intercept, max_iter, tol, positive, penalty_factor, verbose
-        As in `Lasso`.
-    precompute, copy_X, random_state, selection
-        Accepted as in scikit-learn. They steer only how its solver works, and have no effect here.
+        That undoes the shrinkage of clear effects. gamma is tuned with alpha, and `dual_gap_` is that of the
+        Lasso before it is relaxed.
 
     Attributes
     ----------
-    alpha_ : float
-    alphas_ : array of shape (n_alphas,)
+    alphas_ : ndarray of shape (n_alphas,)
+        The penalties tried, in decreasing order.
     gamma_ : float
-        1 without `relax`.
-    gammas_ : array of shape (n_gammas,)
-        1, 0.75, 0.5, 0.25 and 0 with `relax`.
-    mse_path_ : array of shape (n_alphas, n_folds), or (n_gammas, n_alphas, n_folds) with `relax`
-        As in scikit-learn, an axis of length 1 is dropped. Once a fold's path has used over 2000 columns (more, if
-        X has over 32 million entries) it is not relaxed, and its errors are infinite for gamma under 1.
-    mean_coef_path_ : sparse array of shape (n_alphas, n_features)
-        The mean of the folds' coefficients at each alpha, which `plot_path` draws.
-    coef_, intercept_, dual_gap_, n_iter_
-        Of the final fit on all rows. The gap is that of the Lasso, before it is relaxed.
+        The chosen gamma, which is 1 without `relax`.
+    gammas_ : ndarray of shape (n_gammas,)
+        Those tried: 1, 0.75, 0.5, 0.25 and 0 with `relax`.
+    mse_path_ : ndarray of shape (n_alphas, n_folds), or (n_gammas, n_alphas, n_folds) with `relax`
+        The held-out mean squared errors. As in scikit-learn, an axis of length 1 is dropped. Once a fold's path has
+        used over 2000 columns (more, if X has over 32 million entries) it is not relaxed, and its errors are
+        infinite for gamma under 1.
 
     References
     ----------

@@ -7,16 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsebench.common import Matrix
+from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.penalised.methods import largest_alpha, solve_path
 from sparsebench.engines.penalised.path import LassoSolver
 from sparsebench.engines.penalised.tolerance import Tolerance
 from sparsebench.engines.progress import reporting
+from sparsebench.estimators.base import LinearModel
 from sparsebench.estimators.inputs import check_data
 from sparsebench.estimators.parameters import check_parameters
 from sparsebench.estimators.penalised.factors import PenaltyFactor, check_factors
-from sparsebench.estimators.penalised.fitting import alpha_grid, check_start, warn_unconverged
+from sparsebench.estimators.penalised.fitting import PenalisedRegressor, alpha_grid, check_start, warn_unconverged
 
 
+@inherit_docs(PenalisedRegressor, LinearModel)
 def lasso_path(
     X: Matrix,
     y: ArrayLike,
@@ -43,27 +46,37 @@ def lasso_path(
 
     Parameters
     ----------
-    X : array or sparse matrix of shape (n_samples, n_features)
-    y : array of shape (n_samples,), or (n_samples, 1)
-    eps : float
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The design.
+    y : array-like of shape (n_samples,) or (n_samples, 1)
+        The target.
+    eps : float, default=1e-3
         The smallest alpha over the largest, for an automatic grid.
-    alphas, n_alphas : int or array, optional
-        The penalties, or their number (100 by default).
-    coef_init : array of shape (n_features,), optional
+    n_alphas : int, default=None
+        The size of the automatic grid, unless `alphas` is given. None means 100.
+    alphas : int or array-like, default=None
+        The penalties, or their number.
+    Xy : array-like of shape (n_features,), default=None
+        Accepted as in scikit-learn, and has no effect here.
+    coef_init : array-like of shape (n_features,), default=None
         Where the first alpha starts from.
-    return_n_iter : bool
-    positive, tol, max_iter, penalty_factor, verbose
-        As in `Lasso`.
-    sample_weight : array of shape (n_samples,), optional
-    precompute, Xy, copy_X, selection, random_state, check_input
-        Accepted as in scikit-learn. They steer only how its solver works, and have no effect here.
+    return_n_iter : bool, default=False
+        Whether to return `n_iters` too.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The rows' weights, which are equal by default.
+    check_input : bool, default=True
+        Accepted as in scikit-learn, and has no effect here. Input is always checked.
 
     Returns
     -------
-    alphas : array of shape (n_alphas,), decreasing
-    coefs : array of shape (n_features, n_alphas), or (1, n_features, n_alphas) if y is a column
-    dual_gaps : array of shape (n_alphas,)
-    n_iters : list of int, with `return_n_iter` only
+    alphas : ndarray of shape (n_alphas,)
+        The penalties, in decreasing order.
+    coefs : ndarray of shape (n_features, n_alphas), or (1, n_features, n_alphas) if y is a column
+        The solutions.
+    dual_gaps : ndarray of shape (n_alphas,)
+        Bounds on how far each objective is above its least.
+    n_iters : list of int
+        The iterations for each alpha. With `return_n_iter` only.
 
     Examples
     --------
@@ -75,6 +88,7 @@ def lasso_path(
     return _path("lasso_path", locals() | {"l1_ratio": 1.0})
 
 
+@inherit_docs(lasso_path)
 def enet_path(
     X: Matrix,
     y: ArrayLike,
@@ -100,8 +114,15 @@ def enet_path(
 ) -> tuple[Any, ...]:
     """Minimise the objective of `ElasticNet` for a grid of alphas, with no intercept.
 
-    `l1_ratio` is the l1 penalty's share, from 0 to 1; at 0, `alphas` must be a list. The other arguments, and the
-    results, are those of `lasso_path`.
+    Parameters
+    ----------
+    l1_ratio : float, default=0.5
+        The l1 penalty's share, from 0 to 1. At 0, `alphas` must be a list.
+
+    Returns
+    -------
+    tuple
+        `(alphas, coefs, dual_gaps)`, and `n_iters` with `return_n_iter`, as `lasso_path` returns them.
 
     Examples
     --------

@@ -21,7 +21,29 @@ from sparsebench.estimators.routing import RoutesToSplitter
 
 
 class TunedRegressor(PenalisedRegressor, RoutesToSplitter):
-    """Scores a grid of alphas for each l1 ratio on every fold, and fits all rows at the best."""
+    """Scores a grid of alphas for each l1 ratio on every fold, and fits all rows at the best.
+
+    Parameters
+    ----------
+    eps : float, default=1e-3
+        The smallest alpha over the largest, for an automatic grid.
+    alphas : int or array-like, default=100
+        The penalties to try, or how many to take from the least that makes every coefficient zero.
+    cv : int, splitter or iterable of splits, default=None
+        None means five folds. They are consecutive, or keep each group whole if `fit` is given `groups`.
+    n_jobs : int, default=None
+        The folds to fit at once, in threads. None means one, and -1 one for each processor.
+    rule : {"min", "1se"}, default="min"
+        "min" takes the alpha of least held-out error. "1se" takes the largest whose error is within one standard
+        error of that, which gives a sparser model. Whatever is tuned with alpha keeps its best value.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The chosen penalty.
+    mean_coef_path_ : sparse array of shape (n_alphas, n_features)
+        The mean of the folds' coefficients at each alpha, which `plot_path` draws.
+    """
 
     eps: float
     alphas: int | ArrayLike

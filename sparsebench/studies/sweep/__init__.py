@@ -50,29 +50,31 @@ class Sweep:
 
     Parameters
     ----------
-    title : str, optional
-    solvers : list or mapping, optional
-        As in `compare`. By default the headline solvers, or none beside `grids`.
-    seeds : int or list of int, default 3
-    folds : int, default 5
-        For each seed, on each of the `files`.
-    timeout : float, optional
+    title : str, default=""
+        Its heading in the report.
+    solvers : list or mapping, default=None
+        As in `compare`. None means the headline solvers, or none beside `grids`.
+    seeds : int or list of int, default=3
+        The seeds, or their number.
+    folds : int, default=5
+        The folds for each seed, on each of the `files`.
+    timeout : float, default=None
         Seconds for each solver on each draw.
-    problems : list of dict
+    problems : list of dict, default=()
         Arguments of `make_problem`; a list is an axis. `design` may also name a file.
-    files : list of dict
+    files : list of dict, default=()
         Arguments of `load_file`, or `X` and `y`; a `name`; and an `outcome`, `group` or `time`, as in `compare`.
-    grids : list of dict
+    grids : list of dict, default=()
         A `solver`, and lists of its arguments: one solver for each combination.
-    plots : list of dict
+    plots : list of dict, default=()
         `kind`, `x`, `y`, and optionally `value`, `hue`, `panel`, `pool`, `where`, `log`, `statistic` and labels.
-    exponents : list of dict
+    exponents : list of dict, default=()
         `x` and `y`; with `low` or `high`, each exponent is a claim.
-    curves : dict, optional
+    curves : dict, default=None
         The `parameter` to grow, and optionally its `budgets` and the `max_seconds` of a fit.
-    target : dict, optional
+    target : dict, default=None
         The `error` to reach by growing `parameter`; by default `slack` times the minimax error.
-    claims : callable, optional
+    claims : callable, default=None
         From the rows, a list of `Claim`.
 
     Examples
