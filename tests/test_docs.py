@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -51,6 +53,19 @@ def test_the_example_files_are_valid(tmp_path):
     assert len(fits) == 3 * (12 + 5) * (3 + 3)
     (tmp_path / "pyproject.toml").write_text(blocks(ROOT / "docs/asv.md", "toml")[0])
     assert read_thresholds(tmp_path / "pyproject.toml") == THRESHOLDS
+
+
+def test_the_site_has_every_public_name_and_loads_nothing_from_the_network(tmp_path):
+    for module in "sphinx", "myst_parser", "furo":
+        pytest.importorskip(module)
+    subprocess.run([sys.executable, "-m", "sphinx", "-W", "-q", "-c", "docs", ".", tmp_path], cwd=ROOT, check=True)
+    reference = (tmp_path / "docs/api.html").read_text("utf-8")
+    assert [name for name in sparsebench.__all__ if f'id="sparsebench.{name}"' not in reference] == []
+    assert "<strong>best_iter_</strong>" in reference
+    assert (tmp_path / "index.html").exists()
+    remote = re.compile(r"""(src=|<link [^>]*href=|url\(|@import )["']?(https?:)?//""")
+    for path in [*tmp_path.rglob("*.html"), *tmp_path.rglob("*.css")]:
+        assert not remote.search(path.read_text("utf-8")), path
 
 
 def test_every_study_is_listed():

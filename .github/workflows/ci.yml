@@ -20,7 +20,8 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: python -m pip install --editable '.[test,lint,peers,dask]'
+      - run: python -m pip install --editable '.[test,lint,docs,peers,dask]'
       - run: ruff check . && ruff format --check .
       - run: mypy
+      - run: sphinx-build -W -E -q -c docs . build/manual
       - run: python -m pytest -n 2 -q
