@@ -32,7 +32,7 @@ class GramSolver:
 
     def sweeps_alone(self, w: Array) -> bool:
         """Whether the support has outgrown the factor, and Newton's method has yet to pay."""
-        return self._newton is not None and not self._newton.has_started and np.count_nonzero(w) > _NEWTON_FROM
+        return bool(self._newton and not self._newton.has_started and np.count_nonzero(w) > _NEWTON_FROM)
 
     def iterate(self, view: GramView, objective: Objective, w: Array, budget: int, earlier: int) -> tuple[int, float]:
         """Update w and the view, after `earlier` iterations at this alpha. Returns those taken now, and the gap."""
