@@ -8,7 +8,8 @@ from scipy import sparse
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.arrays import CHUNK, read_only
 from sparsebench.engines.threads import ranges
-from sparsebench.kernels.online.epoch import Batch, DenseRows, SparseRows, add_moments, copy_rows
+from sparsebench.kernels.online.epoch import Batch, add_moments, copy_rows
+from sparsebench.kernels.online.rows import DenseRows, SparseRows
 
 DENSE = 0.2  # the share of non-zeros from which an array is quicker than a sparse matrix
 
@@ -36,10 +37,14 @@ class Pivot:
         """C-ordered or canonical CSR rows, in the form that kernels take."""
         if not sparse.issparse(X):
             return DenseRows(read_only(X), self.values)
-        data, indices, indptr = map(read_only, (X.data, X.indices, X.indptr))
-        longest = self._shifted.size + np.diff(indptr).max()
-        columns, values = np.empty(longest, np.int64), np.empty(longest)
-        return SparseRows(data, indices, indptr, self.values, self._shifted, columns, values)
+        return sparse_rows(X, self.values, self._shifted)
+
+
+def sparse_rows(X: Matrix, pivot: Array, shifted: Array) -> SparseRows:
+    """Canonical CSR rows, with room to load the longest and an intercept."""
+    data, indices, indptr = map(read_only, (X.data, X.indices, X.indptr))
+    room = shifted.size + np.diff(indptr).max() + 1
+    return SparseRows(data, indices, indptr, pivot, shifted, np.empty(room, np.int64), np.empty(room))
 
 
 class KeptRows:

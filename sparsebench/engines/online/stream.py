@@ -7,11 +7,16 @@ import numpy as np
 from scipy import sparse
 
 from sparsebench.common import Array, Matrix
-from sparsebench.engines.arrays import CHUNK, read_only
+from sparsebench.engines.arrays import CHUNK, read_only, without_duplicates
+from sparsebench.engines.online.kept_rows import DENSE, sparse_rows
+from sparsebench.kernels.online.lazy_rda import always_loaded, finish, lazy_averaging
+from sparsebench.kernels.online.rda import DualAveraging
+from sparsebench.kernels.online.rows import DenseRows
 from sparsebench.kernels.online.stream import RECORD, Scaling, Validation, run_stream
 
 _FIRST_EPOCH = 8  # rows that only set the scales
 _LEAST_LIMIT = 4.0  # standard deviations; ordinary entries seldom go further
+_RARE = 0.05  # a column with a smaller share of non-zeros has under that share of its mean square in its mean
 
 
 def dense_rows(X: Matrix, y: Array, start: int, stop: int) -> Iterator[tuple[Array, Array]]:
@@ -24,22 +29,34 @@ def dense_rows(X: Matrix, y: Array, start: int, stop: int) -> Iterator[tuple[Arr
         yield read_only(np.ascontiguousarray(rows, dtype=float)), read_only(y[part])
 
 
+def _sparse_pieces(X: Matrix, y: Array) -> Iterator[tuple[Matrix, Array]]:
+    """The rows as canonical CSR of float64, some at a time."""
+    X = without_duplicates(X)
+    for low in range(0, y.size, CHUNK):
+        rows = X if y.size <= CHUNK else X[low : low + CHUNK]
+        yield rows.astype(float, copy=False), read_only(y[low : low + CHUNK])
+
+
 class Stream:
     """A learner, and the scales that it sees its rows in.
 
     With `standardize`, the scales are set anew in each epoch, which lasts until the number of rows has doubled, and
     the learner's `maps` are converted so that they predict as before. A column that outgrows its scale gets another
     at once. None of these times depends on how the rows are chunked.
+
+    Dual averaging can skip a row's zeros, as long as they stay zeros. So its rare columns are not centred, however
+    the rows are stored.
     """
 
     def __init__(self, learner: Any, n_features: int, quantile: float, fit_intercept: bool, standardize: bool) -> None:
         self.learner, self.quantile = learner, quantile
         self.fit_intercept, self._standardize = fit_intercept, standardize
-        width = n_features + 1
+        self._skips_zeros, width = isinstance(learner, DualAveraging), n_features + 1
         self.scaling = Scaling(
             shift=np.zeros(width),
             scale=np.zeros(width) if standardize else np.ones(width),
             sums=np.zeros((2, width)),
+            nonzeros=np.zeros(n_features),
             peak=np.zeros(n_features),
             z=np.ones(n_features + fit_intercept),
             limit=np.array([np.inf]),
@@ -73,21 +90,43 @@ class Stream:
         if self.seen == 0 and self.fit_intercept and self._standardize:
             self.scaling.shift[:] = np.append(next(dense_rows(X, y, 0, 1))[0], y[0])
         kept, record = [], self.validation.record[0]
-        for rows, targets in dense_rows(X, y, 0, y.size):
-            while targets.size:
+        lazily = self.is_lazy_on(X) and not keep_plays
+        for rows, targets in _sparse_pieces(X, y) if lazily else dense_rows(X, y, 0, y.size):
+            start = 0
+            while start < targets.size:
                 before = self.seen
-                count = min(targets.size, self._epoch_end - before)
-                plays = np.empty((count, self.scaling.z.size)) if keep_plays else self._no_plays
-                state = self.learner, self.scaling, self.validation
-                if not run_stream(*state, self.quantile, rows[:count], targets[:count], plays):
-                    raise FloatingPointError(f"The model diverged at row {self.seen} of the stream.")
+                stop = min(targets.size, start + self._epoch_end - before)
+                plays = np.empty((stop - start, self.scaling.z.size)) if keep_plays else self._no_plays
+                if lazily:
+                    self._run_lazily(rows, start, targets[start:stop])
+                else:
+                    self._run(
+                        self.learner, DenseRows(rows[start:stop], self.scaling.shift[:-1]), targets[start:stop], plays
+                    )
                 taken = self.seen - before
-                rows, targets = rows[taken:], targets[taken:]
+                start += taken
                 if keep_plays:
                     kept.append(self._slopes_and_intercepts(plays[:taken]))
                 if self.seen == self._epoch_end or record["squared_error"] > record["error_budget"]:
                     self._next_epoch()
         return (np.vstack([k[0] for k in kept]), np.concatenate([k[1] for k in kept])) if keep_plays else None
+
+    def is_lazy_on(self, X: Matrix) -> bool:
+        """Whether a row of X costs only its stored entries."""
+        return self._skips_zeros and sparse.issparse(X) and X.nnz < DENSE * X.shape[0] * X.shape[1]
+
+    def _run(self, learner: Any, rows: Any, y: Array, plays: Array) -> None:
+        if not run_stream(learner, self.scaling, self.validation, self.quantile, rows, y, plays):
+            raise FloatingPointError(f"The model diverged at row {self.seen} of the stream.")
+
+    def _run_lazily(self, X: Matrix, start: int, y: Array) -> None:
+        shift = self.scaling.shift[:-1]
+        rows = sparse_rows(X, shift, np.flatnonzero((shift != 0) | always_loaded(self.learner)[: shift.size]))
+        lazy = lazy_averaging(self.learner, rows.columns, y.size)
+        try:
+            self._run(lazy, rows._replace(indptr=rows.indptr[start:]), y, self._no_plays)
+        finally:
+            finish(lazy)
 
     def estimate(self, mean: Array) -> tuple[Array, Any]:
         """The slopes and intercept to predict with, given the learner's mean play."""
@@ -148,6 +187,8 @@ class Stream:
         shift, sums, d = scaling.shift, scaling.sums, scaling.peak.size
         if self.fit_intercept:
             drift = self._means() - shift
+            if self._skips_zeros:
+                np.negative(shift[:d], out=drift[:d], where=scaling.nonzeros < _RARE * rows)
             shift += drift
             sums[1] -= drift * (2 * sums[0] - rows * drift)
             sums[0] -= rows * drift

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsebench.common import Array
+from sparsebench.kernels.jit import helper
 from sparsebench.kernels.online.balls import all_live
 from sparsebench.kernels.online.stream import CENTRE, MEAN, Restart
 from sparsebench.kernels.vectors import dot, shrink
@@ -17,6 +18,33 @@ AVERAGING = np.dtype(
         ("least_divisor", np.float64),  # the least that keeps a step stable
     ]
 )
+
+
+class Round(NamedTuple):
+    """What a round's update has in common for all coordinates."""
+
+    share: float  # of the last play in the mean
+    step: float
+    root: float  # of the rounds since the restart
+    penalty: float
+
+
+@helper
+def next_round(learner: "DualAveraging", z: Array) -> Round:
+    """Count a round on this row."""
+    state = learner.state[0]
+    state["t"] += 1.0
+    if learner.guarded:
+        state["least_divisor"] = max(state["least_divisor"], dot(z, z))
+    rounds, share = state["t"] - state["restarted_at"], learner.recency / (state["t"] + learner.recency - 1.0)
+    step = 1.0 / max(state["gamma"] * np.sqrt(state["t"]), state["least_divisor"])
+    return Round(share, step, np.sqrt(rounds), step * learner.alpha * rounds + learner.rho)
+
+
+@helper
+def next_play(centre: float, total: float, floor: float, step: float, root: float, penalty: float) -> float:
+    """One coordinate of the play after a round."""
+    return shrink(centre - step * shrink(total, root * floor, False), penalty, False)
 
 
 class DualAveraging(NamedTuple):
@@ -39,17 +67,12 @@ class DualAveraging(NamedTuple):
     reach: float
 
     def learn(self, z: Array, slope: float, size: float) -> None:
-        play, total, centre, mean, state = self.play, self.total, self.maps[CENTRE], self.maps[MEAN], self.state[0]
-        state["t"] += 1.0
-        if self.guarded:
-            state["least_divisor"] = max(state["least_divisor"], dot(z, z))
-        rounds, share = state["t"] - state["restarted_at"], self.recency / (state["t"] + self.recency - 1.0)
-        step = 1.0 / max(state["gamma"] * np.sqrt(state["t"]), state["least_divisor"])
-        root, floors, penalty = np.sqrt(rounds), self.floors, step * self.alpha * rounds + self.rho
+        play, total, floors, centre, mean = self.play, self.total, self.floors, self.maps[CENTRE], self.maps[MEAN]
+        share, step, root, penalty = next_round(self, z)
         for j in range(z.size):
             mean[j] += share * (play[j] - mean[j])
             total[j] += slope * z[j]
-            play[j] = shrink(centre[j] - step * shrink(total[j], root * floors[j], False), penalty, False)
+            play[j] = next_play(centre[j], total[j], floors[j], step, root, penalty)
 
     def restart(self, past: Restart) -> None:
         """Start from the centre, with a step that is stable on rows like the past ones."""

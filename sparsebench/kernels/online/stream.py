@@ -2,6 +2,9 @@
 
 A learner has a `play`, which `learn(z, slope, size)` replaces, and `maps`: linear models in the units of the play,
 of which row CENTRE is the one that it plays around, and row MEAN the mean of its plays.
+
+z holds the entries that the row has loaded, and then any intercept's. A learner that takes sparse rows may leave the
+other coordinates behind; `catch_up(count)` brings up to date those of a row that has loaded `count` entries.
 """
 
 from typing import Any, NamedTuple
@@ -11,9 +14,9 @@ import numpy as np
 from sparsebench.common import Array
 from sparsebench.kernels.jit import helper, kernel, method
 from sparsebench.kernels.online.elementary import from_bits, to_bits
-from sparsebench.kernels.vectors import dot
+from sparsebench.kernels.online.rows import column, entry, load
 
-learn = method("learn")
+learn, catch_up = method("learn"), method("catch_up", otherwise=lambda learner, count: None)
 SQUARED = -1.0  # in place of a quantile
 CENTRE, MEAN = 0, 1
 STRONG, WEAK, TARGET = 0, 1, 2
@@ -38,6 +41,7 @@ class Scaling(NamedTuple):
     shift: Array
     scale: Array
     sums: Array
+    nonzeros: Array  # each column's count
     peak: Array  # each column's latest `abs(x - shift)` that called for a smaller scale
     z: Array
     limit: Array  # one number, which no entry of z may exceed
@@ -72,49 +76,54 @@ def loss_slope(prediction: float, y: float, quantile: float) -> float:
 
 
 @helper
-def _refit_slope(w: Array, j: int, z: Array, target: float, squares: float) -> None:
-    """Move `w[j]` towards zero, as far as least squares would. `squares` is the column's sum of squares."""
-    refitted = w[j] + z[j] * (target - dot(z, w)) / squares
-    w[j] = min(max(refitted, min(w[j], 0.0)), max(w[j], 0.0))
+def _predict(rows: Any, count: int, z: Array, w: Array) -> float:
+    total = w[-1] if z.size > count else 0.0
+    for m in range(count):
+        total += z[m] * w[column(rows, m)]
+    return total
 
 
 @helper
-def _widen_scales(learner: Any, scaling: Scaling, x: Array, target: float) -> float:
+def _widen_scales(learner: Any, scaling: Scaling, rows: Any, i: int, count: int, z: Array, target: float) -> float:
     """Rescale the columns whose entry is over the limit, or is their first to differ. Returns the largest of z.
 
     An entry over the limit may be a true extreme, or a code such as -999 on which y does not depend. The row's y
-    tells which, and so how much of the column's slope to keep.
+    tells which, and so how much of the column's slope to keep: it moves towards zero as far as least squares would.
     """
-    scale, z, limit, rows = scaling.scale, scaling.z, scaling.limit[0], scaling.rows[0]
-    maps, play, has_intercept = learner.maps, learner.play, z.size > x.size
+    scale, sums, peak, limit, seen = scaling.scale, scaling.sums, scaling.peak, scaling.limit[0], scaling.rows[0]
+    maps, play, live, has_intercept = learner.maps, learner.play, learner.live, z.size > count
     largest = 1.0 if has_intercept else 0.0
-    for j in range(x.size):
-        centred, old = x[j] - scaling.shift[j], scale[j]
-        if abs(z[j]) > limit or (old == 0.0 and centred * centred > 0.0):
-            squares = scaling.sums[1, j] - (scaling.sums[0, j] ** 2 / rows if has_intercept else 0.0)
-            scale[j], scaling.peak[j] = min(np.sqrt(rows / squares), 0.5 * limit / abs(centred)), abs(centred)
-            if old == 0.0:  # one entry tells too little of a column's scale to learn from, so z[j] stays 0
-                learner.live[-1] += 1.0 - learner.live[j]
-                learner.live[j] = 1.0
+    for m in range(count):
+        j = column(rows, m)
+        centred, old = entry(rows, i, m), scale[j]
+        if abs(z[m]) > limit or (old == 0.0 and centred * centred > 0.0):
+            squares = sums[1, j] - (sums[0, j] ** 2 / seen if has_intercept else 0.0)
+            scale[j], peak[j] = min(np.sqrt(seen / squares), 0.5 * limit / abs(centred)), abs(centred)
+            if old == 0.0:  # one entry tells too little of a column's scale to learn from, so z[m] stays 0
+                live[-1] += 1.0 - live[j]
+                live[j] = 1.0
             else:
-                z[j] = centred * scale[j]
+                z[m] = centred * scale[j]
             play[j] -= maps[CENTRE, j]
             for row in range(maps.shape[0]):
-                maps[row, j] *= old / scale[j]
-                _refit_slope(maps[row], j, z, target, squares * scale[j] ** 2)
+                maps[row, j] = slope = maps[row, j] * (old / scale[j])
+                if slope != 0.0:
+                    step = z[m] * (target - _predict(rows, count, z, maps[row])) / (squares * scale[j] ** 2)
+                    maps[row, j] = min(max(slope + step, min(slope, 0.0)), max(slope, 0.0))
             play[j] += maps[CENTRE, j]
-        largest = max(largest, abs(z[j]))
+        largest = max(largest, abs(z[m]))
     return largest
 
 
 @helper
-def _cut_forecasts(z: Array, w: Array, limit: float, threshold: float) -> tuple[float, float]:
+def _cut_forecasts(rows: Any, z: Array, w: Array, limit: float, threshold: float) -> tuple[float, float]:
     """The forecast of all the slopes and of the weak ones, with z cut at the limit."""
     whole = weak = 0.0
-    for j in range(z.size):
-        term = min(max(z[j], -limit), limit) * w[j]
+    for m in range(z.size):
+        slope = w[column(rows, m)]
+        term = min(max(z[m], -limit), limit) * slope
         whole += term
-        weak += term if abs(w[j]) < threshold else 0.0
+        weak += term if abs(slope) < threshold else 0.0
     return whole, weak
 
 
@@ -133,22 +142,33 @@ def _validate(validation: Validation, strong: float, weak: float, target: float)
 
 @kernel
 def run_stream(
-    learner: Any, scaling: Scaling, validation: Validation, quantile: float, X: Array, y: Array, plays: Array
+    learner: Any, scaling: Scaling, validation: Validation, quantile: float, rows: Any, y: Array, plays: Array
 ) -> bool:
     """Play and learn on each row, until the error budget is spent. Returns False if the learner diverged.
 
-    If `plays` has room, it gets each play times the scales of its row.
+    The pivot of `rows` is the shift. If `plays` has room, it gets each play times the scales of its row.
     """
-    shift, scale, z, play, mean = scaling.shift, scaling.scale, scaling.z, learner.play, learner.maps[MEAN]
-    first, second, record, d = scaling.sums[0], scaling.sums[1], validation.record[0], X.shape[1]
-    limit, threshold, one = scaling.limit[0], record["threshold"], float(z.size - d)  # `one` is 0 with no intercept
+    shift, scale, nonzeros, play, mean = (
+        scaling.shift,
+        scaling.scale,
+        scaling.nonzeros,
+        learner.play,
+        learner.maps[MEAN],
+    )
+    first, second, record, d = scaling.sums[0], scaling.sums[1], validation.record[0], nonzeros.size
+    limit, threshold, one = scaling.limit[0], record["threshold"], play.size - d  # `one` is 0 with no intercept
     for i in range(y.size):
-        x, prediction, forecast, weak, top = X[i], play[-1] * one, 0.0, 0.0, to_bits(one)
-        for j in range(d):
-            centred = x[j] - shift[j]
+        count = load(rows, i)
+        catch_up(learner, count)
+        z, prediction, forecast, weak, top = scaling.z[: count + one], play[-1] * one, 0.0, 0.0, to_bits(float(one))
+        if one:
+            z[count] = 1.0
+        for m in range(count):
+            j, centred = column(rows, m), entry(rows, i, m)
             first[j] += centred
             second[j] += centred * centred
-            z[j] = value = centred * scale[j]
+            nonzeros[j] += centred != -shift[j]
+            z[m] = value = centred * scale[j]
             prediction += value * play[j]
             term = value * mean[j]
             forecast += term
@@ -159,16 +179,16 @@ def run_stream(
         second[d] += centred * centred
         scaling.rows[0] += 1
         if plays.shape[0]:
-            for j in range(z.size):
+            for j in range(play.size):
                 plays[i, j] = play[j] * scale[j] if j < d else play[j]
         if scale[d] == 0.0:  # y has no scale yet, so nothing can be learnt
             record["squared_error"] += centred * centred
         else:
             target, largest = centred * scale[d], from_bits(top)
             if largest > limit:
-                forecast, weak = _cut_forecasts(z[:d], mean, limit, threshold)
-                largest = _widen_scales(learner, scaling, x, target)
-                prediction = dot(z, play)
+                forecast, weak = _cut_forecasts(rows, z[:count], mean, limit, threshold)
+                largest = _widen_scales(learner, scaling, rows, i, count, z, target)
+                prediction = _predict(rows, count, z, play)
             if not abs(prediction) <= 1e6 * (np.sqrt(second[d]) * scale[d] + learner.reach):
                 return False
             record["squared_error"] += (target - forecast - mean[-1] * one) ** 2
