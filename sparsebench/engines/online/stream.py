@@ -9,7 +9,9 @@ from scipy import sparse
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.arrays import CHUNK, read_only, without_duplicates
 from sparsebench.engines.online.kept_rows import DENSE, sparse_rows
-from sparsebench.kernels.online.lazy_rda import always_loaded, finish, lazy_averaging
+from sparsebench.kernels.online.balls import ADAPTIVE, ExponentiatedBall
+from sparsebench.kernels.online.lazy_eg import LazyExponentiated
+from sparsebench.kernels.online.lazy_rda import LazyAveraging
 from sparsebench.kernels.online.rda import DualAveraging
 from sparsebench.kernels.online.rows import DenseRows
 from sparsebench.kernels.online.stream import RECORD, Scaling, Validation, run_stream
@@ -37,6 +39,13 @@ def _sparse_pieces(X: Matrix, y: Array) -> Iterator[tuple[Matrix, Array]]:
         yield rows.astype(float, copy=False), read_only(y[low : low + CHUNK])
 
 
+def _lazy_form(learner: Any) -> Any:
+    """The class that runs this learner at the cost of a row's stored entries, or None if every weight moves."""
+    if isinstance(learner, DualAveraging):
+        return LazyAveraging
+    return LazyExponentiated if isinstance(learner.ball, ExponentiatedBall) and learner.ball.rate != ADAPTIVE else None
+
+
 class Stream:
     """A learner, and the scales that it sees its rows in.
 
@@ -44,14 +53,14 @@ class Stream:
     the learner's `maps` are converted so that they predict as before. A column that outgrows its scale gets another
     at once. None of these times depends on how the rows are chunked.
 
-    Dual averaging can skip a row's zeros, as long as they stay zeros. So its rare columns are not centred, however
-    the rows are stored.
+    A learner with a lazy form can skip a row's zeros, as long as they stay zeros. So its rare columns are not
+    centred, however the rows are stored.
     """
 
     def __init__(self, learner: Any, n_features: int, quantile: float, fit_intercept: bool, standardize: bool) -> None:
         self.learner, self.quantile = learner, quantile
         self.fit_intercept, self._standardize = fit_intercept, standardize
-        self._skips_zeros, width = isinstance(learner, DualAveraging), n_features + 1
+        self._lazy_form, width = _lazy_form(learner), n_features + 1
         self.scaling = Scaling(
             shift=np.zeros(width),
             scale=np.zeros(width) if standardize else np.ones(width),
@@ -100,9 +109,8 @@ class Stream:
                 if lazily:
                     self._run_lazily(rows, start, targets[start:stop])
                 else:
-                    self._run(
-                        self.learner, DenseRows(rows[start:stop], self.scaling.shift[:-1]), targets[start:stop], plays
-                    )
+                    dense = DenseRows(rows[start:stop], self.scaling.shift[:-1])
+                    self._run(self.learner, dense, targets[start:stop], plays)
                 taken = self.seen - before
                 start += taken
                 if keep_plays:
@@ -113,7 +121,7 @@ class Stream:
 
     def is_lazy_on(self, X: Matrix) -> bool:
         """Whether a row of X costs only its stored entries."""
-        return self._skips_zeros and sparse.issparse(X) and X.nnz < DENSE * X.shape[0] * X.shape[1]
+        return bool(self._lazy_form) and sparse.issparse(X) and X.nnz < DENSE * X.shape[0] * X.shape[1]
 
     def _run(self, learner: Any, rows: Any, y: Array, plays: Array) -> None:
         if not run_stream(learner, self.scaling, self.validation, self.quantile, rows, y, plays):
@@ -121,12 +129,13 @@ class Stream:
 
     def _run_lazily(self, X: Matrix, start: int, y: Array) -> None:
         shift = self.scaling.shift[:-1]
-        rows = sparse_rows(X, shift, np.flatnonzero((shift != 0) | always_loaded(self.learner)[: shift.size]))
-        lazy = lazy_averaging(self.learner, rows.columns, y.size)
+        loaded = (shift != 0) | self._lazy_form.always_loaded(self.learner)[: shift.size]
+        rows = sparse_rows(X, shift, np.flatnonzero(loaded))
+        lazy = self._lazy_form.of(self.learner, rows.columns, y.size)
         try:
             self._run(lazy, rows._replace(indptr=rows.indptr[start:]), y, self._no_plays)
         finally:
-            finish(lazy)
+            lazy.finish()
 
     def estimate(self, mean: Array) -> tuple[Array, Any]:
         """The slopes and intercept to predict with, given the learner's mean play."""
@@ -154,7 +163,8 @@ class Stream:
     def _in_own_units(self, slopes: Array, intercept: float) -> Array:
         """The inverse of `in_user_units`."""
         shift, scale = self.scaling.shift, self.scaling.scale
-        own = np.divide(slopes, scale[:-1], out=np.zeros(slopes.size), where=scale[:-1] > 0)
+        idle = scale[:-1] == 0
+        own = slopes * ~idle / (scale[:-1] + idle)  # a division under a mask is many times slower
         if self.fit_intercept:
             own = np.append(own, intercept + slopes @ shift[:-1] - shift[-1])
         return own * scale[-1]
@@ -187,8 +197,8 @@ class Stream:
         shift, sums, d = scaling.shift, scaling.sums, scaling.peak.size
         if self.fit_intercept:
             drift = self._means() - shift
-            if self._skips_zeros:
-                np.negative(shift[:d], out=drift[:d], where=scaling.nonzeros < _RARE * rows)
+            if self._lazy_form:
+                drift[:d] = np.where(scaling.nonzeros < _RARE * rows, -shift[:d], drift[:d])
             shift += drift
             sums[1] -= drift * (2 * sums[0] - rows * drift)
             sums[0] -= rows * drift
@@ -199,4 +209,4 @@ class Stream:
         # Steps are about 1 / sqrt(d rows), and one overshoots on an entry whose square is more than its inverse.
         scaling.limit[0] = max(_LEAST_LIMIT, (min(live[-1], rows) * rows) ** 0.25)
         spread[:d] = np.maximum(spread[:d], 2 * scaling.peak / scaling.limit[0])
-        scaling.scale[:] = np.divide(1.0, spread, out=np.zeros(d + 1), where=varies)
+        scaling.scale[:] = varies / (spread + ~varies)

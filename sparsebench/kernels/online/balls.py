@@ -35,6 +35,7 @@ class ExponentiatedBall(NamedTuple):
     kappa: float
     horizon: float
     largest: Array
+    counted: Array  # the live coordinates as the fixed and doubling rates count them: afresh once they have doubled
 
     def reset(self) -> None:
         fill(self.total, 0.0)
@@ -43,35 +44,62 @@ class ExponentiatedBall(NamedTuple):
     def restart(self, past: Restart) -> None:
         size = past.slope * past.entry * np.sqrt(2 * np.log(2 * self.live[-1]))  # the largest of d Gaussian entries
         self.total[:], self.tally[:], self.largest[0] = 0.0, (past.rows, past.rows * size**2), size
+        self.counted[0] = self.live[-1]
 
     def learn(self, z: Array, slope: float, size: float, u: Array) -> float:
-        live, total, tally, log = self.live, self.total, self.tally, np.log(2.0 * self.live[-1])
-        tally[0], tally[1] = tally[0] + 1.0, tally[1] + size * size
-        self.largest[0] = max(self.largest[0], size)
-        top = 0
+        total, (eta, afresh), top = self.total, next_rate(self, size), 0
         for j in range(z.size):
-            total[j] += slope * z[j]
+            total[j] = 0.0 if afresh else total[j] + slope * z[j]
             top = max(top, to_bits(abs(total[j])))
-        rounds = self.horizon
-        if self.rate == DOUBLING:
-            rounds = 2.0 ** np.floor(np.log2(tally[0] + 1.5))
-            if rounds == tally[0] + 1.0:
-                fill(total, 0.0)
-                top = 0
         if top == 0:
             return 0.0
-        if self.rate == ADAPTIVE:
-            eta = self.kappa * np.sqrt(log / (self.bound**2 + tally[1]))
-        else:
-            eta = np.sqrt(2.0 * log / rounds) / (self.bound if self.bound > 0.0 else self.largest[0])
         shift = eta * from_bits(top)
-        product, mass = np.exp(-2.0 * shift) if shift < 300.0 else 0.0, 0.0  # of the weights of opposite corners
-        for j in range(z.size):
-            heavy = exp_bounded(eta * abs(total[j]) - shift)
-            light = product / heavy
-            u[j] = np.copysign(heavy - light, -total[j])
-            mass += heavy + light
-        return 1.0 / (mass - 2.0 * (z.size - live[-1]) * np.exp(-shift))  # less the constant columns' corners
+        return 1.0 / (weigh_corners(total, eta, shift, u) - idle_mass(self, shift))
+
+
+@helper
+def next_rate(ball: ExponentiatedBall, size: float) -> tuple[float, bool]:
+    """Count a gradient of this size. Returns the rate, and whether the summed gradient starts afresh."""
+    tally, counted, live = ball.tally, ball.counted, ball.live[-1]
+    tally[0], tally[1] = tally[0] + 1.0, tally[1] + size * size
+    ball.largest[0] = max(ball.largest[0], size)
+    if ball.rate == ADAPTIVE:
+        return ball.kappa * np.sqrt(np.log(2.0 * live) / (ball.bound**2 + tally[1])), False
+    if not counted[0] <= live <= 2.0 * counted[0]:
+        counted[0] = live
+    rounds = 2.0 ** np.floor(np.log2(tally[0] + 1.5)) if ball.rate == DOUBLING else ball.horizon
+    eta = np.sqrt(2.0 * np.log(2.0 * counted[0]) / rounds) / (ball.bound if ball.bound > 0.0 else ball.largest[0])
+    return eta, ball.rate == DOUBLING and rounds == tally[0] + 1.0
+
+
+@helper
+def opposite_product(shift: float) -> float:
+    """The product of the weights of two opposite corners."""
+    return np.exp(-2.0 * shift) if shift < 300.0 else 0.0
+
+
+@helper
+def corner_pair(total: float, eta: float, shift: float, product: float) -> tuple[float, float]:
+    """The difference and the sum of the weights of a coordinate's two corners, each over `exp(shift)`."""
+    heavy = exp_bounded(eta * abs(total) - shift)
+    light = product / heavy
+    return np.copysign(heavy - light, -total), heavy + light
+
+
+@helper
+def weigh_corners(total: Array, eta: float, shift: float, u: Array) -> float:
+    """Set u to each coordinate's difference of weights. Returns the sum of all the weights."""
+    product, mass = opposite_product(shift), 0.0
+    for j in range(total.size):
+        u[j], pair = corner_pair(total[j], eta, shift, product)
+        mass += pair
+    return mass
+
+
+@helper
+def idle_mass(ball: ExponentiatedBall, shift: float) -> float:
+    """The weight of the constant columns' corners, which take no part."""
+    return 2.0 * (ball.total.size - ball.live[-1]) * np.exp(-shift)
 
 
 def exponentiated_ball(
@@ -79,7 +107,7 @@ def exponentiated_ball(
 ) -> ExponentiatedBall:
     """EG+- before any gradient."""
     constants = ("fixed", "doubling", "adaptive").index(rate), float(bound), float(kappa), float(horizon)
-    return ExponentiatedBall(all_live(size), np.zeros(size), np.zeros(2), *constants, np.zeros(1))
+    return ExponentiatedBall(all_live(size), np.zeros(size), np.zeros(2), *constants, np.zeros(1), np.zeros(1))
 
 
 @helper
@@ -104,7 +132,8 @@ class BernsteinBall(NamedTuple):
     last: Array  # the logarithm of the last normaliser, and the last number returned
 
     def reset(self) -> None:
-        fill(self.memory.ravel(), 0.0)
+        for row in range(len(self.memory)):
+            fill(self.memory[row], 0.0)
         fill(self.last, 0.0)
 
     def restart(self, past: Restart) -> None:

@@ -37,9 +37,7 @@ class Epochs(NamedTuple):
 
     def learn(self, z: Array, slope: float, size: float) -> None:
         state, play, u, centre, mean = self.state[0], self.play, self.u, self.maps[CENTRE], self.maps[MEAN]
-        state["t"] += 1
-        state["length"] += 1
-        state["squares"] += size * size
+        share = next_share(self, size)
         m, radius = state["length"], state["radius"]
         confidence = np.inf
         if self.pace < np.inf:
@@ -53,7 +51,6 @@ class Epochs(NamedTuple):
             assign(self.maps[BEST], mean)
 
         stretch = radius * learn(self.ball, z, slope, size, u)
-        share = self.recency / (m + self.recency - 1.0)
         for j in range(play.size):
             mean[j] += share * (play[j] - mean[j])
             play[j] = centre[j] + stretch * u[j]
@@ -79,6 +76,16 @@ class Epochs(NamedTuple):
             centre[np.argsort(-np.abs(centre), kind="stable")[self.keep :]] = 0.0
         self.ball.restart(past)
         self.play[:] = centre
+
+
+@helper
+def next_share(epochs: Epochs, size: float) -> float:
+    """Count a round whose gradient has this size. Returns the share of its play in the mean."""
+    state = epochs.state[0]
+    state["t"] += 1
+    state["length"] += 1
+    state["squares"] += size * size
+    return epochs.recency / (state["length"] + epochs.recency - 1.0)
 
 
 def start_epochs(

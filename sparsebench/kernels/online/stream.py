@@ -1,18 +1,18 @@
 """The one online loop, and the two losses.
 
-A learner has a `play`, which `learn(z, slope, size)` replaces, and `maps`: linear models in the units of the play,
-of which row CENTRE is the one that it plays around, and row MEAN the mean of its plays.
+A learner has a `play`, which `learn(z, slope, size)` replaces without making an array, and `maps`: linear models in
+the units of the play, of which row CENTRE is the one that it plays around, and row MEAN the mean of its plays.
 
 z holds the entries that the row has loaded, and then any intercept's. A learner that takes sparse rows may leave the
 other coordinates behind; `catch_up(count)` brings up to date those of a row that has loaded `count` entries.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from sparsebench.common import Array
-from sparsebench.kernels.jit import helper, kernel, method
+from sparsebench.kernels.jit import F, helper, kernel, method
 from sparsebench.kernels.online.elementary import from_bits, to_bits
 from sparsebench.kernels.online.rows import column, entry, load
 
@@ -140,6 +140,16 @@ def _validate(validation: Validation, strong: float, weak: float, target: float)
     record["forecasts"] += 1
 
 
+def _without_allocation(compiled: F) -> F:
+    """Mark a kernel that makes no arrays, so that Numba counts no references in it or in what it calls.
+
+    Each call that takes a NamedTuple would otherwise make two atomic updates for each array in it.
+    """
+    cast(Any, compiled).targetoptions["_nrt"] = False
+    return compiled
+
+
+@_without_allocation
 @kernel
 def run_stream(
     learner: Any, scaling: Scaling, validation: Validation, quantile: float, rows: Any, y: Array, plays: Array
