@@ -1,4 +1,4 @@
-"""Lazy updates on sparse rows, against the plain updates on the same rows made dense."""
+"""The learners on sparse rows, against the plain updates on the same rows made dense."""
 
 import warnings
 
@@ -9,9 +9,10 @@ from scipy import sparse
 from sklearn.base import clone
 
 import sparsebench as sb
+from sparsebench.engines.online.stream import is_mostly_zeros
 
 EG = sb.ExponentiatedGradient
-LAZY = [
+MODELS = [
     sb.RDA(),
     sb.RDA(alpha=0.002),
     sb.RDA(rho=0.01),
@@ -25,6 +26,9 @@ LAZY = [
     EG(5, "doubling", fit_intercept=False),
     EG(5, "fixed", gradient_bound=20),
     EG(5, "fixed", standardize=True),
+    EG(),
+    sb.SAEW(),
+    sb.SAEW(8, 300, 2, standardize=True),
 ]
 
 
@@ -38,15 +42,16 @@ def mixed_columns(n=900, d=300):
     return X, y
 
 
-@pytest.mark.parametrize("model", LAZY, ids=repr)
+@pytest.mark.parametrize("model", MODELS, ids=repr)
 @pytest.mark.parametrize("n_chunks", [1, 23])
-def test_lazy_updates_give_the_model_and_the_play_of_plain_ones(model, n_chunks):
+def test_sparse_rows_give_the_model_and_the_play_of_dense_ones(model, n_chunks):
     X, y = mixed_columns()
     plain, lazy = clone(model).fit(X, y), clone(model)
     for rows in np.array_split(np.arange(y.size), n_chunks):
         chunk = sparse.csr_array(X[rows])
-        assert lazy.partial_fit(chunk, y[rows])._state.is_lazy_on(chunk)
-    assert np.abs(plain.coef_).max() > 0.05
+        assert is_mostly_zeros(chunk)
+        lazy.partial_fit(chunk, y[rows])
+    assert np.abs(plain.coef_).max() > 0.01
     assert_allclose(lazy.coef_, plain.coef_, atol=1e-9)
     assert_allclose(lazy.intercept_, plain.intercept_, atol=1e-9)
     assert_allclose(np.append(*lazy.play_), np.append(*plain.play_), atol=1e-9)

@@ -9,41 +9,50 @@ from scipy import sparse
 from sparsebench.common import Array, Matrix
 from sparsebench.engines.arrays import CHUNK, read_only, without_duplicates
 from sparsebench.engines.online.kept_rows import DENSE, sparse_rows
-from sparsebench.kernels.online.balls import ADAPTIVE, ExponentiatedBall
+from sparsebench.kernels.online.balls import ADAPTIVE, BernsteinBall, ExponentiatedBall
 from sparsebench.kernels.online.lazy_eg import LazyExponentiated
-from sparsebench.kernels.online.lazy_rda import LazyAveraging
+from sparsebench.kernels.online.lazy_rda import LazyAveraging, always_loaded
 from sparsebench.kernels.online.rda import DualAveraging
 from sparsebench.kernels.online.rows import DenseRows
+from sparsebench.kernels.online.scattered import Scattered
 from sparsebench.kernels.online.stream import RECORD, Scaling, Validation, run_stream
 
 _FIRST_EPOCH = 8  # rows that only set the scales
 _LEAST_LIMIT = 4.0  # standard deviations; ordinary entries seldom go further
+_ENTRIES_PER_CALL = 100 * CHUNK  # between chances for Ctrl-C
+OPERATIONS = {DualAveraging: 30, ExponentiatedBall: 60, BernsteinBall: 140}  # for a coordinate in a round
 _RARE = 0.05  # a column with a smaller share of non-zeros has under that share of its mean square in its mean
 
 
 def dense_rows(X: Matrix, y: Array, start: int, stop: int) -> Iterator[tuple[Array, Array]]:
     """Rows `start:stop` as C-ordered float64, a small piece at a time."""
     ready = not sparse.issparse(X) and X.dtype == np.float64 and X.flags.c_contiguous
-    step = max((100 if ready else 1) * CHUNK // X.shape[1], 1)
+    step = max((_ENTRIES_PER_CALL if ready else CHUNK) // X.shape[1], 1)
     for low in range(start, stop, step):
         part = slice(low, min(low + step, stop))
         rows = X[part].toarray() if sparse.issparse(X) else X[part]
         yield read_only(np.ascontiguousarray(rows, dtype=float)), read_only(y[part])
 
 
-def _sparse_pieces(X: Matrix, y: Array) -> Iterator[tuple[Matrix, Array]]:
-    """The rows as canonical CSR of float64, some at a time."""
-    X = without_duplicates(X)
-    for low in range(0, y.size, CHUNK):
-        rows = X if y.size <= CHUNK else X[low : low + CHUNK]
-        yield rows.astype(float, copy=False), read_only(y[low : low + CHUNK])
+def is_mostly_zeros(X: Matrix) -> bool:
+    """Whether X is stored sparse, and is quicker to learn from in that form."""
+    return bool(sparse.issparse(X) and X.nnz < DENSE * X.shape[0] * X.shape[1])
 
 
-def _lazy_form(learner: Any) -> Any:
-    """The class that runs this learner at the cost of a row's stored entries, or None if every weight moves."""
+def sparse_pieces(X: Matrix, y: Array, start: int, stop: int, entries_a_row: float) -> Iterator[tuple[Matrix, Array]]:
+    """Rows `start:stop` as canonical CSR of float64, as many at a time as leave a chance for Ctrl-C."""
+    step = int(np.clip(_ENTRIES_PER_CALL / entries_a_row, 1, CHUNK))
+    for low in range(start, stop, step):
+        high = min(low + step, stop)
+        rows = X if high - low == y.size else X[low:high]
+        yield without_duplicates(rows).astype(float, copy=False), read_only(y[low:high])
+
+
+def _sparse_form(learner: Any) -> Any:
+    """The class that runs this learner on sparse rows."""
     if isinstance(learner, DualAveraging):
         return LazyAveraging
-    return LazyExponentiated if isinstance(learner.ball, ExponentiatedBall) and learner.ball.rate != ADAPTIVE else None
+    return Scattered if isinstance(learner.ball, BernsteinBall) or learner.ball.rate == ADAPTIVE else LazyExponentiated
 
 
 class Stream:
@@ -53,14 +62,13 @@ class Stream:
     the learner's `maps` are converted so that they predict as before. A column that outgrows its scale gets another
     at once. None of these times depends on how the rows are chunked.
 
-    A learner with a lazy form can skip a row's zeros, as long as they stay zeros. So its rare columns are not
-    centred, however the rows are stored.
+    Rare columns are not centred, however the rows are stored, so that their zeros stay zeros and can be skipped.
     """
 
     def __init__(self, learner: Any, n_features: int, quantile: float, fit_intercept: bool, standardize: bool) -> None:
         self.learner, self.quantile = learner, quantile
         self.fit_intercept, self._standardize = fit_intercept, standardize
-        self._lazy_form, width = _lazy_form(learner), n_features + 1
+        width = n_features + 1
         self.scaling = Scaling(
             shift=np.zeros(width),
             scale=np.zeros(width) if standardize else np.ones(width),
@@ -99,15 +107,15 @@ class Stream:
         if self.seen == 0 and self.fit_intercept and self._standardize:
             self.scaling.shift[:] = np.append(next(dense_rows(X, y, 0, 1))[0], y[0])
         kept, record = [], self.validation.record[0]
-        lazily = self.is_lazy_on(X) and not keep_plays
-        for rows, targets in _sparse_pieces(X, y) if lazily else dense_rows(X, y, 0, y.size):
+        is_sparse, entries = is_mostly_zeros(X) and not keep_plays, self._entries_a_row(X, keep_plays)
+        for rows, targets in sparse_pieces(X, y, 0, y.size, entries) if is_sparse else dense_rows(X, y, 0, y.size):
             start = 0
             while start < targets.size:
                 before = self.seen
                 stop = min(targets.size, start + self._epoch_end - before)
                 plays = np.empty((stop - start, self.scaling.z.size)) if keep_plays else self._no_plays
-                if lazily:
-                    self._run_lazily(rows, start, targets[start:stop])
+                if is_sparse:
+                    self._run_sparse(rows, start, targets[start:stop])
                 else:
                     dense = DenseRows(rows[start:stop], self.scaling.shift[:-1])
                     self._run(self.learner, dense, targets[start:stop], plays)
@@ -119,23 +127,29 @@ class Stream:
                     self._next_epoch()
         return (np.vstack([k[0] for k in kept]), np.concatenate([k[1] for k in kept])) if keep_plays else None
 
-    def is_lazy_on(self, X: Matrix) -> bool:
-        """Whether a row of X costs only its stored entries."""
-        return bool(self._lazy_form) and sparse.issparse(X) and X.nnz < DENSE * X.shape[0] * X.shape[1]
+    def operations(self, X: Matrix, keep_plays: bool) -> float:
+        """About how many arithmetic operations it takes to feed these rows."""
+        learner = getattr(self.learner, "ball", self.learner)
+        return X.shape[0] * self._entries_a_row(X, keep_plays) * OPERATIONS[type(learner)]
+
+    def _entries_a_row(self, X: Matrix, keep_plays: bool) -> float:
+        """The coordinates that a round updates."""
+        is_lazy = is_mostly_zeros(X) and not keep_plays and _sparse_form(self.learner) is not Scattered
+        return 1 + (X.nnz / X.shape[0] if is_lazy else X.shape[1])
 
     def _run(self, learner: Any, rows: Any, y: Array, plays: Array) -> None:
         if not run_stream(learner, self.scaling, self.validation, self.quantile, rows, y, plays):
             raise FloatingPointError(f"The model diverged at row {self.seen} of the stream.")
 
-    def _run_lazily(self, X: Matrix, start: int, y: Array) -> None:
+    def _run_sparse(self, X: Matrix, start: int, y: Array) -> None:
         shift = self.scaling.shift[:-1]
-        loaded = (shift != 0) | self._lazy_form.always_loaded(self.learner)[: shift.size]
-        rows = sparse_rows(X, shift, np.flatnonzero(loaded))
-        lazy = self._lazy_form.of(self.learner, rows.columns, y.size)
+        loaded = np.union1d(np.flatnonzero(shift != 0), always_loaded(self.learner))
+        rows = sparse_rows(X, shift, loaded[loaded < shift.size])
+        learner = _sparse_form(self.learner).of(self.learner, rows.columns, y.size)
         try:
-            self._run(lazy, rows._replace(indptr=rows.indptr[start:]), y, self._no_plays)
+            self._run(learner, rows._replace(indptr=rows.indptr[start:]), y, self._no_plays)
         finally:
-            lazy.finish()
+            learner.finish()
 
     def estimate(self, mean: Array) -> tuple[Array, Any]:
         """The slopes and intercept to predict with, given the learner's mean play."""
@@ -197,8 +211,7 @@ class Stream:
         shift, sums, d = scaling.shift, scaling.sums, scaling.peak.size
         if self.fit_intercept:
             drift = self._means() - shift
-            if self._lazy_form:
-                drift[:d] = np.where(scaling.nonzeros < _RARE * rows, -shift[:d], drift[:d])
+            drift[:d] = np.where(scaling.nonzeros < _RARE * rows, -shift[:d], drift[:d])
             shift += drift
             sums[1] -= drift * (2 * sums[0] - rows * drift)
             sums[0] -= rows * drift

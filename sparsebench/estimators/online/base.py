@@ -1,5 +1,6 @@
 """What the online estimators share: checking chunks, and `fit` as a fresh stream."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from sparsebench.engines.arrays import is_moderate
 from sparsebench.estimators.base import LinearRegressor
 from sparsebench.estimators.parameters import check_parameters
 from sparsebench.kernels.online.stream import SQUARED
+
+_OPERATIONS_A_MINUTE = 4e11  # roughly, on one core
 
 
 class OnlineRegressor(LinearRegressor):
@@ -41,6 +44,10 @@ class OnlineRegressor(LinearRegressor):
 
     def _check_size(self, n_samples: int, n_features: int) -> None:
         """Refuse a stream that has grown too large."""
+
+    def _operations(self, X: Matrix) -> float:
+        """The arithmetic that these rows will take, if it is worth a warning when large."""
+        return 0.0
 
     def _feed(self, X: Matrix, y: Array) -> None:
         raise NotImplementedError
@@ -82,10 +89,21 @@ class OnlineRegressor(LinearRegressor):
         A chunk that is refused leaves the model as it was.
         """
         X, target = self._check_chunk(X, y)
+        self._warn_if_slow(X)
         self._feed(X, target)
         self.n_samples_seen_ += target.size
         self.n_iter_ = self.n_samples_seen_
         return self
+
+    def _warn_if_slow(self, X: Matrix) -> None:
+        minutes = self._operations(X) / _OPERATIONS_A_MINUTE
+        if minutes >= 1:
+            warnings.warn(
+                f"{type(self).__name__} will take about {np.ceil(minutes):.0f} minutes on {X.shape[0]:,} rows of "
+                f"{X.shape[1]:,} columns, since each row updates every weight. OnlineSparseRegressor is faster, "
+                "and a sparse row costs it only the stored entries.",
+                stacklevel=3,
+            )
 
     def _check_chunk(self, X: Any, y: Any) -> tuple[Matrix, Array]:
         first = not hasattr(self, "_state")

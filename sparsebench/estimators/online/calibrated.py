@@ -10,12 +10,12 @@ from scipy.special import expit
 from sparsebench.common import Array, Matrix
 from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.arrays import CHUNK, holds_integers
-from sparsebench.engines.online.stream import dense_rows
+from sparsebench.engines.online.stream import OPERATIONS, dense_rows, is_mostly_zeros, sparse_pieces
 from sparsebench.engines.threads import ranges
 from sparsebench.estimators.inputs import check_finite
 from sparsebench.estimators.online.base import OnlineRegressor
 from sparsebench.estimators.online.saew import SAEW
-from sparsebench.kernels.online.balls import mix_forecasts
+from sparsebench.kernels.online.balls import BernsteinBall, mix_forecasts
 
 
 class Mixture:
@@ -36,7 +36,7 @@ class Mixture:
         """Each expert's clipped prediction, a row a row of X."""
         return np.clip(X @ self.coefs.T + self.intercepts, low, high)
 
-    def learn(self, X: Array, y: Array, low: Array, high: Array) -> None:
+    def learn(self, X: Matrix, y: Array, low: Array, high: Array) -> None:
         """Weigh the experts on these rows, each with its own limits."""
         forecasts = np.ascontiguousarray(self.forecasts(X, low[:, None], high[:, None]))
         self.squared_error += mix_forecasts(self._memory, self._weights, self._summed, forecasts, y)
@@ -97,12 +97,17 @@ class CalibratedSAEW(OnlineRegressor):
         self._rows, self._sum, self._range = 0, 0.0, (np.inf, -np.inf)
         return runs
 
+    def _operations(self, X: Matrix) -> float:
+        return (len(self._state) + 1) * X.shape[0] * X.shape[1] * OPERATIONS[BernsteinBall]
+
     def _feed(self, X: Matrix, y: Array) -> None:
         done = 0
         while done < y.size:
             end = 2 ** (self._rows + 1).bit_length() - 1  # blocks end after 1, 3, 7, ... rows
             stop = min(y.size, done + end - self._rows)
-            for rows, targets in dense_rows(X, y, done, stop):
+            is_sparse = is_mostly_zeros(X)
+            pieces = sparse_pieces(X, y, done, stop, X.shape[1]) if is_sparse else dense_rows(X, y, done, stop)
+            for rows, targets in pieces:
                 self._learn(rows, targets)
             done = stop
             if self._rows == end:
@@ -110,7 +115,7 @@ class CalibratedSAEW(OnlineRegressor):
                 coefs, intercepts = zip(*models, *(run._estimate() for run in self._state), strict=True)
                 self.previous_mixture_, self._block = self._block, Mixture(np.array(coefs), np.array(intercepts))
 
-    def _learn(self, X: Array, y: Array) -> None:
+    def _learn(self, X: Matrix, y: Array) -> None:
         lows, highs = (y, y) if self.fit_intercept else (-np.abs(y), np.abs(y))
         low = np.minimum.accumulate(np.append(self._range[0], lows))
         high = np.maximum.accumulate(np.append(self._range[1], highs))

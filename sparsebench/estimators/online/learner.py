@@ -84,6 +84,9 @@ class OnlineLearner(OnlineRegressor):
             return RestartedStream(*arguments, sparse_centre=self._has_sparse_centre())
         return Stream(*arguments)
 
+    def _operations(self, X: Matrix) -> float:
+        return self._state.operations(X, self.store_plays)
+
     def _feed(self, X: Matrix, y: Array) -> None:
         if played := self._state.feed(X, y, self.store_plays):
             self.plays_, self.play_intercepts_ = played

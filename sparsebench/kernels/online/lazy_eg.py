@@ -47,11 +47,6 @@ class LazyExponentiated(NamedTuple):
         shared = epochs.live, epochs.play, epochs.maps, epochs.reach
         return cls(epochs, *shared, backlog, np.zeros(n_rows + 1), np.zeros(1, WEIGHING))
 
-    @staticmethod
-    def always_loaded(epochs: Epochs) -> Array:
-        """Whether each coordinate must be loaded with every row. None must."""
-        return np.zeros(epochs.play.size, bool)
-
     def catch_up(self, count: int) -> None:
         self.backlog.columns[count] = self.play.size - 1
         _catch_up(self, self.backlog.columns[:count])

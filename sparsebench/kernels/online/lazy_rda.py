@@ -39,11 +39,6 @@ class LazyAveraging(NamedTuple):
         shared = learner.live, learner.play, learner.maps, learner.reach
         return cls(learner, *shared, backlog, np.zeros(n_rows + 1, HISTORY))
 
-    @staticmethod
-    def always_loaded(learner: DualAveraging) -> Array:
-        """Whether each coordinate has both a centre and a penalty."""
-        return learner.maps[CENTRE] != 0 if learner.alpha + learner.rho > 0 else np.zeros(learner.play.size, bool)
-
     def catch_up(self, count: int) -> None:
         self.backlog.columns[count] = self.play.size - 1
         _catch_up(self, self.backlog.columns[:count])
@@ -69,17 +64,17 @@ class LazyAveraging(NamedTuple):
         _finish(self)
 
 
+def always_loaded(learner: Any) -> Array:
+    """The coordinates of any learner that cannot be left behind: those of RDA with both a centre and a penalty."""
+    is_penalised = isinstance(learner, DualAveraging) and learner.alpha + learner.rho > 0
+    return np.flatnonzero(learner.maps[CENTRE]) if is_penalised else np.empty(0, np.int64)
+
+
 @helper
 def _catch_up(lazy: LazyAveraging, columns: Any) -> None:
-    play, centre, mean, history, now = (
-        lazy.play,
-        lazy.maps[CENTRE],
-        lazy.maps[MEAN],
-        lazy.history,
-        lazy.backlog.rounds[0],
-    )
-    total, floors, updated_at, latest = lazy.learner.total, lazy.learner.floors, lazy.backlog.updated_at, history[now]
-    weights = lazy.backlog.weights
+    play, centre, mean, history = lazy.play, lazy.maps[CENTRE], lazy.maps[MEAN], lazy.history
+    updated_at, weights, now = lazy.backlog.updated_at, lazy.backlog.weights, lazy.backlog.rounds[0]
+    total, floors, latest = lazy.learner.total, lazy.learner.floors, history[now]
     for column in columns:
         j = np.uint64(column)
         then, offset = updated_at[j], play[j] - centre[j]
