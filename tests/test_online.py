@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 import sparsebench as sb
 from sparsebench.kernels.online.balls import weigh_experts
-from sparsebench.kernels.online.elementary import exp_bounded, inverse_root
+from sparsebench.kernels.online.elementary import exp_bounded
 from sparsebench.studies.averaging import procedures
 
 PROBLEM = sb.make_problem(600, 12, 3, signal="normal", noise=0.1)
@@ -27,10 +27,9 @@ def gradients(model, X=X, y=Y):
     return X * (np.where(y < predictions, 0.2, -0.8) if model.loss == "pinball" else 2 * (predictions - y))[:, None]
 
 
-def test_the_vectorised_functions_are_accurate():
+def test_the_vectorised_exponential_is_accurate():
     for x in np.linspace(-700, 0, 997):
         assert exp_bounded(x) == pytest.approx(math.exp(x), rel=2e-13)
-        assert inverse_root(math.exp(x / 2 + 170)) == pytest.approx(math.exp(-x / 4 - 85), rel=1e-12)
 
 
 @pytest.mark.parametrize("loss", LOSSES)

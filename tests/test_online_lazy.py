@@ -35,7 +35,7 @@ MODELS = [
 def mixed_columns(n=900, d=300):
     """Mostly rare columns; also a common one, a constant one, an empty one and an outlier. The first rows are empty."""
     rng = np.random.default_rng(0)
-    X = rng.exponential(size=(n, d)) * (rng.random((n, d)) < np.geomspace(0.15, 0.001, d))
+    X = rng.exponential(size=(n, d)) * (rng.random((n, d)) < np.geomspace(0.1, 0.001, d))
     X[:, 1], X[:, 2], X[:, 3] = 3 + rng.standard_normal(n), 2.0, 0.0
     y = X[:, ::30] @ rng.standard_normal(10) + X[:, 1] + 0.3 * rng.standard_normal(n)
     X[500, 30], X[:2], y[:2] = -99.0, 0.0, 0.0

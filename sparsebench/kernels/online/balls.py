@@ -12,7 +12,7 @@ import numpy as np
 
 from sparsebench.common import Array
 from sparsebench.kernels.jit import helper, kernel
-from sparsebench.kernels.online.elementary import exp_bounded, from_bits, inverse_root, to_bits
+from sparsebench.kernels.online.elementary import exp_bounded, from_bits, to_bits
 from sparsebench.kernels.online.stream import Restart
 from sparsebench.kernels.vectors import dot, fill
 
@@ -111,17 +111,20 @@ def exponentiated_ball(
 
 
 @helper
-def _charge(regret: Array, variance: Array, spread: Array, k: int, r: float, inverse_log: float, shift: float) -> float:
-    """Charge expert k the instant regret r. Returns its new weight, over `exp(shift)`.
-
-    A log weight moves little in a round, so the last round's normaliser serves as the shift.
-    """
+def _charge(regret: Array, variance: Array, spread: Array, k: int, r: float, inverse_log: float) -> float:
+    """Charge expert k the instant regret r. Returns the logarithm of its new weight."""
     square = r * r
     v, e = variance[k] + square, max(spread[k], square)
-    eta = inverse_root(max(max(4.0 * e, v * inverse_log), 1e-300))
+    eta = 1.0 / np.sqrt(max(max(4.0 * e, v * inverse_log), 1e-300))
     total = regret[k] + r - eta * square
     regret[k], variance[k], spread[k] = total, v, e
-    return exp_bounded(min(eta * total - shift, 600.0))
+    return eta * total
+
+
+@helper
+def _weight(log_weight: float, shift: float) -> float:
+    """It is over `exp(shift)`. A log weight moves little in a round, so the last normaliser serves as the shift."""
+    return exp_bounded(min(log_weight - shift, 600.0))
 
 
 class BernsteinBall(NamedTuple):
@@ -130,6 +133,7 @@ class BernsteinBall(NamedTuple):
     live: Array
     memory: Array  # rows: regret, variance and largest square of the positive corners, and of the negative
     last: Array  # the logarithm of the last normaliser, and the last number returned
+    log_weights: Array  # rows: the positive corners and the negative
 
     def reset(self) -> None:
         for row in range(len(self.memory)):
@@ -141,14 +145,16 @@ class BernsteinBall(NamedTuple):
         self.memory[1::3] = past.rows * (past.slope * past.entry) ** 2  # the variances
 
     def learn(self, z: Array, slope: float, size: float, u: Array) -> float:
-        live, m, shift, mass = self.live, self.memory, self.last[0], 0.0
+        live, m, logs, shift, mass = self.live, self.memory, self.log_weights, self.last[0], 0.0
         mixed = slope * self.last[1] * dot(u, z)
         inverse_log, all_count = 1.0 / np.log(2.0 * live[-1]), live[-1] == z.size
-        m0, m1, m2, m3, m4, m5 = m[0], m[1], m[2], m[3], m[4], m[5]
+        m0, m1, m2, m3, m4, m5, positive, negative = m[0], m[1], m[2], m[3], m[4], m[5], logs[0], logs[1]
         for j in range(z.size):
             g = slope * z[j]
-            plus = _charge(m0, m1, m2, j, mixed - g, inverse_log, shift)
-            minus = _charge(m3, m4, m5, j, mixed + g, inverse_log, shift)
+            positive[j] = _charge(m0, m1, m2, j, mixed - g, inverse_log)
+            negative[j] = _charge(m3, m4, m5, j, mixed + g, inverse_log)
+        for j in range(z.size):  # two short loops keep the processor fuller than one long one
+            plus, minus = _weight(positive[j], shift), _weight(negative[j], shift)
             u[j] = plus - minus
             mass += plus + minus if all_count else (plus + minus) * live[j]
         self.last[0], self.last[1] = shift + np.log(mass), 1.0 / mass
@@ -157,7 +163,7 @@ class BernsteinBall(NamedTuple):
 
 def bernstein_ball(size: int) -> BernsteinBall:
     """BOA before any gradient."""
-    return BernsteinBall(all_live(size), np.zeros((6, size)), np.zeros(2))
+    return BernsteinBall(all_live(size), np.zeros((6, size)), np.zeros(2), np.zeros((2, size)))
 
 
 @kernel
@@ -165,7 +171,8 @@ def weigh_experts(memory: Array, weights: Array, losses: Array) -> None:
     """One round of BOA over experts with these linear losses. `memory` has shape (4, n_experts)."""
     mixed, inverse_log, mass = dot(weights, losses), 1.0 / np.log(max(weights.size, 2)), 0.0
     for k in range(weights.size):
-        weights[k] = _charge(memory[0], memory[1], memory[2], k, mixed - losses[k], inverse_log, memory[3, 0])
+        log_weight = _charge(memory[0], memory[1], memory[2], k, mixed - losses[k], inverse_log)
+        weights[k] = _weight(log_weight, memory[3, 0])
         mass += weights[k]
     memory[3, 0] += np.log(mass)
     for k in range(weights.size):

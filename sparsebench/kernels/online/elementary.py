@@ -1,4 +1,4 @@
-"""Exponentials, roots and maxima in a form that vectorises. The library's do not, and are several times slower."""
+"""Exponentials and maxima in a form that vectorises. The library's do not, and are several times slower."""
 
 import numpy as np
 
@@ -17,16 +17,6 @@ def exp_bounded(x: float) -> float:
     high = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
     value = (((((high * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + c[10]) * r + c[11]
     return value * from_bits((int(np.int32(k)) + 1023) << 52)
-
-
-@helper
-def inverse_root(x: float) -> float:
-    """1 / sqrt(x) for x > 0, to a relative error of 1e-13: a guess from the bits, and two series corrections."""
-    guess = from_bits(0x5FE6EB50C7B537A9 - (to_bits(x) >> 1))
-    error = 1.0 - x * guess * guess
-    guess += guess * error * (0.5 + error * (0.375 + error * 0.3125))
-    error = 1.0 - x * guess * guess
-    return guess + guess * error * (0.5 + error * 0.375)
 
 
 @helper
