@@ -76,23 +76,23 @@ class SparseRows(NamedTuple):
     values: Array
 
     def load(self, i: int) -> int:
-        count, place = self.shifted.size, 0  # both lists of columns are sorted
-        if not count:  # a plain copy vectorises
+        shifted, count, place = self.shifted, 0, 0
+        if not shifted.size:  # a plain copy vectorises
             start, stop = self.indptr[i], self.indptr[i + 1]
             assign(self.columns[: stop - start], self.indices[start:stop])
             assign(self.values[: stop - start], self.data[start:stop])
             return int(stop - start)
-        for m in range(count):
-            self.columns[m], self.values[m] = self.shifted[m], -self.pivot[self.shifted[m]]
-        for k in range(np.uint64(self.indptr[i]), np.uint64(self.indptr[i + 1])):
-            j = self.indices[k]
-            while place < self.shifted.size and self.shifted[place] < j:
-                place += 1
-            if place < self.shifted.size and self.shifted[place] == j:
-                self.values[place] += self.data[k]
-            else:
-                self.columns[count], self.values[count] = j, self.data[k]
-                count += 1
+        k, end, beyond = int(self.indptr[i]), self.indptr[i + 1], self.pivot.size
+        while k < end or place < shifted.size:  # a merge, so that the columns come in the order of a dense row's
+            stored = self.indices[k] if k < end else beyond
+            j, value = stored, 0.0
+            if place < shifted.size and shifted[place] <= stored:
+                j = shifted[place]
+                value, place = -self.pivot[j], place + 1
+            if j == stored:
+                value, k = value + self.data[k], k + 1
+            self.columns[count], self.values[count] = j, value
+            count += 1
         return count
 
     def column(self, m: int) -> Any:
