@@ -73,7 +73,7 @@ class Stream:
             shift=np.zeros(width),
             scale=np.zeros(width) if standardize else np.ones(width),
             sums=np.zeros((2, width)),
-            nonzeros=np.zeros(n_features),
+            nonzeros=np.zeros(width),
             peak=np.zeros(n_features),
             z=np.ones(n_features + fit_intercept),
             limit=np.array([np.inf]),
@@ -211,7 +211,8 @@ class Stream:
         shift, sums, d = scaling.shift, scaling.sums, scaling.peak.size
         if self.fit_intercept:
             drift = self._means() - shift
-            drift[:d] = np.where(scaling.nonzeros < _RARE * rows, -shift[:d], drift[:d])
+            is_rare = scaling.nonzeros[:d] + scaling.nonzeros[d] < _RARE * rows
+            drift[:d] = np.where(is_rare, -shift[:d], drift[:d])
             shift += drift
             sums[1] -= drift * (2 * sums[0] - rows * drift)
             sums[0] -= rows * drift

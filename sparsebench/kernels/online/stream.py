@@ -41,7 +41,7 @@ class Scaling(NamedTuple):
     shift: Array
     scale: Array
     sums: Array
-    nonzeros: Array  # each column's count
+    nonzeros: Array  # the count in the rows that have zeros, for each column; and last the number of other rows
     peak: Array  # each column's latest `abs(x - shift)` that called for a smaller scale
     z: Array
     limit: Array  # one number, which no entry of z may exceed
@@ -165,10 +165,10 @@ def run_stream(
         learner.play,
         learner.maps[MEAN],
     )
-    first, second, record, d = scaling.sums[0], scaling.sums[1], validation.record[0], nonzeros.size
+    first, second, record, d = scaling.sums[0], scaling.sums[1], validation.record[0], scale.size - 1
     limit, threshold, one = scaling.limit[0], record["threshold"], play.size - d  # `one` is 0 with no intercept
     for i in range(y.size):
-        count = load(rows, i)
+        count, filled = load(rows, i), 0
         catch_up(learner, count)
         z, prediction, forecast, weak, top = scaling.z[: count + one], play[-1] * one, 0.0, 0.0, to_bits(float(one))
         if one:
@@ -177,13 +177,18 @@ def run_stream(
             j, centred = column(rows, m), entry(rows, i, m)
             first[j] += centred
             second[j] += centred * centred
-            nonzeros[j] += centred != -shift[j]
+            filled += centred != -shift[j]
             z[m] = value = centred * scale[j]
             prediction += value * play[j]
             term = value * mean[j]
             forecast += term
             weak += term if abs(mean[j]) < threshold else 0.0
             top = max(top, to_bits(abs(centred * 1e300 if scale[j] == 0.0 else value)))
+        if filled == d:
+            nonzeros[d] += 1.0
+        else:
+            for m in range(count):
+                nonzeros[column(rows, m)] += entry(rows, i, m) != -shift[column(rows, m)]
         centred = y[i] - shift[d]
         first[d] += centred
         second[d] += centred * centred
