@@ -110,7 +110,8 @@ def ended(process):
 
 
 def test_crashes_are_statuses_and_prints_stay_out_of_the_table(folder):
-    pd.DataFrame(make_problem(30, 4, 2).X, columns=list("abcy")).to_csv("d.csv", index=False)
+    frame = pd.DataFrame(make_problem(30, 3, 2).X, columns=list("abc"))
+    frame.assign(y=frame["a"]).to_csv("d.csv", index=False)
     options = "compare d.csv --target y --folds 2 --format csv --features-out f.csv --solvers"
     done = subprocess.run([*COMMAND, *options.split(), "odd:ExitsWhenMade,odd:Loud,mean"], capture_output=True)
     table = pd.read_csv(io.BytesIO(done.stdout))
