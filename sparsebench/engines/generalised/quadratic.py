@@ -57,11 +57,12 @@ class Quadratic(ABC):
 class OnGram(Quadratic):
     """Solved exactly. Along a path it also learns its own error, and allows for it at the next alpha."""
 
-    def __init__(self, working_set: WorkingSet, places: Array, curvature: Array, rank: int) -> None:
+    def __init__(self, working_set: WorkingSet, places: Array, curvature: Array, has_ridge: bool) -> None:
         super().__init__(working_set, places, curvature)
         self._gram, self.lifetime = np.empty((places.size, places.size)), places.size / _COLUMNS_A_STEP
         sum_products(self._dense_pieces(list(row_chunks(curvature.size, places.size))), 0, self._gram)
-        self._norms, self._solver = self._gram.diagonal().copy(), GramSolver(rank, exact_at_once=True)
+        rank = places.size if has_ridge else min(places.size, curvature.size)
+        self._norms, self._solver = self._gram.diagonal().copy(), GramSolver(rank, has_ridge, exact_at_once=True)
         self._last_z: Array | None = None  # it would never change if the loss were this quadratic
 
     def minimise(self, objective: Objective, w: Array, c: Array, residual: Array, is_new_alpha: bool) -> int:

@@ -141,8 +141,7 @@ class Reweighting:
         gram_pays = is_tall or self._sweeps > places.size  # about what the several that it would take cost
         if places.size > gram_limit(design) or not gram_pays:
             return OnColumns(self.set, places, curvature)
-        rank = places.size if self.penalty.has_ridge else min(places.size, design.rows.size)
-        return OnGram(self.set, places, curvature, rank)
+        return OnGram(self.set, places, curvature, self.penalty.has_ridge)
 
     def _minimum(self, quadratic: Quadratic, objective: Objective, is_new_alpha: bool) -> Point:
         places, w = quadratic.places, np.zeros(self.set.size)

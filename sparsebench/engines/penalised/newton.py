@@ -27,20 +27,18 @@ class Newton:
     """The inverse Hessian on the support of the last w."""
 
     def __init__(self) -> None:
-        self._inverse = _with_room(np.empty((0, 0)), np.empty(0, np.int64))
+        self._inverse: Inverse  # made when it starts
         self._alpha = np.nan  # whose l2 penalty it holds
-
-    @property
-    def has_started(self) -> bool:
-        """Whether it has ever taken up a support."""
-        return not np.isnan(self._alpha)
+        self.has_started = False  # whether it has ever taken up a support
 
     def take_up(self, view: GramView, objective: Objective, w: Array) -> bool:
         """Invert the Hessian, unless the inverse at hand serves for w and this alpha. False if rounding prevents it."""
-        support, members = np.flatnonzero(w), self._inverse.members
+        support = np.flatnonzero(w)
         ridge_serves = not objective.l2.any() or objective.alpha <= self._alpha <= _STALE_RIDGE * objective.alpha
-        if self.has_started and ridge_serves and np.array_equal(np.sort(members[members >= 0]), support):
-            return True
+        if self.has_started and ridge_serves:
+            members = self._inverse.members
+            if np.array_equal(np.sort(members[members >= 0]), support):
+                return True
         self._alpha, hessian = objective.alpha, np.empty((support.size, support.size))
         if support.size:
             gather(view.gram, support, support, hessian)
@@ -49,7 +47,7 @@ class Newton:
             if failed:
                 return False
             hessian = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T
-        self._inverse = _with_room(hessian, support)
+        self._inverse, self.has_started = _with_room(hessian, support), True
         return True
 
     def _added_diagonal(self, objective: Objective, columns: Array) -> Array:

@@ -13,14 +13,18 @@ _NEWTON_FROM = 300  # columns in the support; below that a factor stays in cache
 _NEWTON_STEPS = 2  # that an alpha takes at the least
 
 
+def _is_large(w: Array) -> bool:
+    return w.size > _NEWTON_FROM and int(np.count_nonzero(w)) > _NEWTON_FROM
+
+
 class GramSolver:
     """Keeps the factor or the inverse from one alpha to the next. `rank` bounds the independent columns.
 
     `exact_at_once` is for a Gram matrix that cost more than its factor will.
     """
 
-    def __init__(self, rank: int, exact_at_once: bool = False) -> None:
-        self._rank, self._factor = rank, empty_factor(0)
+    def __init__(self, rank: int, has_ridge: bool, exact_at_once: bool = False) -> None:
+        self._rank, self._has_ridge, self._factor = rank, has_ridge, empty_factor(0)
         self._newton: Newton | None = Newton()  # None once its rounding has proved too coarse for this problem
         # The iterations that it would have saved so far, which count towards the cost of its start.
         self._saving = rank if exact_at_once else 0
@@ -32,14 +36,14 @@ class GramSolver:
 
     def sweeps_alone(self, w: Array) -> bool:
         """Whether the support has outgrown the factor, and Newton's method has yet to pay."""
-        return bool(self._newton and not self._newton.has_started and np.count_nonzero(w) > _NEWTON_FROM)
+        return _is_large(w) and self._newton is not None and not self._newton.has_started
 
     def iterate(self, view: GramView, objective: Objective, w: Array, budget: int, earlier: int) -> tuple[int, float]:
         """Update w and the view, after `earlier` iterations at this alpha. Returns those taken now, and the gap."""
         used, gap = 0, gap_and_value(view, objective, w)[0] if not budget else np.inf
         if budget and not self.takes_newton_steps:
             used, gap = self._by_factor(view, objective, w, budget, earlier)
-            if np.count_nonzero(w) > _NEWTON_FROM:
+            if _is_large(w):
                 self._saving += max(used - _NEWTON_STEPS, 0)
         if self._newton and gap > objective.tol and used < budget:
             steps, gap = self._by_newton(self._newton, view, objective, w, budget - used, is_new=not earlier + used)
@@ -71,7 +75,7 @@ class GramSolver:
         most = _NEWTON_FROM if self._newton else w.size
         self._make_room(min(w.size, most))
         credit = int(max(earlier, self._saving))
-        if not objective.l2.any():
+        if not self._has_ridge:
             return solve_by_gram(view, objective, w, budget, self._factor, credit, most)
         if not earlier:  # the factor was of another alpha's l2 penalty
             self._factor.size[0] = 0

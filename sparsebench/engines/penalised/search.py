@@ -219,8 +219,9 @@ class PathSearch:
             if not self._stands(i, violators, np.append(inside, correlations[k, violators]), residuals[k]):
                 break
             self._n_done = i + 1
-        for j, i in enumerate(checked[: k + 1]):
-            self._trend.note(self._alphas[i], correlations[j])
+        if self._subproblem.takes_newton_steps:
+            for j, i in enumerate(checked[: k + 1]):
+                self._trend.note(self._alphas[i], correlations[j].copy())
         return (levels[k:] / np.maximum(self._alphas[checked[k:]], self._least_alpha)[:, None]).max(axis=0)
 
     def _stands(self, i: int, violators: Array, correlations: Array, residual: Array) -> bool:

@@ -45,7 +45,7 @@ class Subproblem:
         self.set, self.null = WorkingSet(design), design.null
         self._unpenalised = Unpenalised(design, penalty)
         rank = design.n_features if penalty.has_ridge else min(design.rows.size, design.n_features)
-        self._on_gram, self._anderson = GramSolver(rank), empty_factor(MEMORY)
+        self._on_gram, self._anderson = GramSolver(rank, penalty.has_ridge), empty_factor(MEMORY)
         self._gram, self._growing = np.empty((0, 0)), GrowingGram(self.set)
         self._spent = 0.0  # multiply-adds of the sweeps over columns
         self._slow = False  # whether they have ever needed more than one call
