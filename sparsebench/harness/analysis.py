@@ -9,7 +9,7 @@ import pandas as pd
 
 from sparsebench.common import Array
 from sparsebench.estimators.averaging.spike_slab import SpikeSlabRegressor
-from sparsebench.harness.coefficients import coefficients_of, selected_by
+from sparsebench.harness.coefficients import selected_by
 from sparsebench.harness.inner_folds import takes_frames
 from sparsebench.harness.isolation import SolverProcess, is_foreign
 from sparsebench.harness.measure import Details, Trial, describe, fit
@@ -68,8 +68,8 @@ def _linear_fit(solver: Solver, task: Task) -> LinearFit:
     with prints_to_stderr(), warnings.catch_warnings(action="ignore"):  # the table has said whether it converges
         _, X, y = trial.copies()
         estimator = fit(trial.with_folds(solver.make_for(task.X, y), X, y), X, y)
-        coef = np.zeros(X.shape[1]) if solver.source == SOLVERS["mean"].source else None
-        coef = coefficients_of(estimator, trial.X, task.outcome == "count") if coef is None else coef
+        is_mean = solver.source == SOLVERS["mean"].source
+        coef = np.zeros(X.shape[1]) if is_mean else trial.coefficients(estimator)
         if coef is None:
             raise ValueError("its predictions are not linear in the features")
         link, intercept = _link_and_intercept(estimator, trial, coef)
@@ -111,7 +111,7 @@ def analyse(solver: Solver, data: Observations, folds: list[Details], outcome: s
     times_chosen = Counter(term for fold in folds for term in fold.selected)
     shares = np.array([times_chosen[term] for term in terms]) / len(folds)
     observed, predicted = np.hstack([fold.pairs for fold in folds if fold.pairs])
-    features = _features(fitted, whole, terms, shares).assign(solver=solver.name)
+    features = _features(fitted, whole, shares).assign(solver=solver.name)
     first = ["feature", "coefficient", "standardised", "solver"]
     model = _in_units_of_file(fitted, whole.preparation, data, outcome, solver.name)
     return Analysis(
@@ -124,10 +124,10 @@ def analyse(solver: Solver, data: Observations, folds: list[Details], outcome: s
     )
 
 
-def _features(fitted: LinearFit, whole: Task, terms: list[str], shares: Array) -> pd.DataFrame:
+def _features(fitted: LinearFit, whole: Task, shares: Array) -> pd.DataFrame:
     """Those that are selected or sure, the most influential first."""
     assert whole.preparation
-    scale = whole.preparation.scaler.scale_
+    terms, scale = whole.preparation.terms, whole.preparation.scaler.scale_
     table = pd.DataFrame({"feature": terms, "coefficient": fitted.coef / scale, "standardised": fitted.coef})
     table["fold_share"] = shares
     if whole.outcome == "continuous" and whole.dependence is None:  # as the posterior assumes

@@ -115,12 +115,10 @@ def fold_tasks(
 
 def whole_task(data: Observations, outcome: str, seed: int) -> Task:
     """All rows, in the order that a fold's have."""
-    in_time = data.dependence is not None and data.dependence.is_time
-    rows = (
-        np.argsort(data.dependence.codes, kind="stable")
-        if data.dependence and in_time
-        else check_random_state(seed).permutation(data.y.size)
-    )
+    if data.dependence and data.dependence.is_time:
+        rows = np.argsort(data.dependence.codes, kind="stable")
+    else:
+        rows = check_random_state(seed).permutation(data.y.size)
     return _task(data, rows, None, {"seed": seed}, outcome)
 
 
@@ -140,12 +138,9 @@ def _splits(data: Observations, cv: Any, seed: int, outcome: str) -> Iterable[Sp
     splitter = check_cv(cv)
     by_group = {"groups": dependence.codes} if dependence and not dependence.is_time else {}
     splits = splitter.split(data.X, y, **by_group)
+    is_repeated = isinstance(splitter, RepeatedKFold | RepeatedStratifiedKFold)
     is_shuffled = isinstance(splitter, KFold | StratifiedKFold) and splitter.shuffle
-    return (
-        _shuffled(splits, seed)
-        if is_shuffled or isinstance(splitter, RepeatedKFold | RepeatedStratifiedKFold)
-        else splits
-    )
+    return _shuffled(splits, seed) if is_shuffled or is_repeated else splits
 
 
 def _shuffled(splits: Iterable[Split], seed: int) -> Iterator[Split]:

@@ -10,6 +10,7 @@ from sparsebench.engines.design import Design
 from sparsebench.engines.generalised.reweighting import Reweighting
 from sparsebench.engines.growth import grow_and_check
 from sparsebench.engines.penalised.cross_validation import CHECK_EVERY, ScoredPath
+from sparsebench.engines.penalised.path import FEW_COLUMNS
 from sparsebench.engines.penalised.penalty import Penalty
 from sparsebench.engines.penalised.search import LassoPath, PathSearch
 from sparsebench.engines.penalised.tolerance import Tolerance
@@ -19,7 +20,7 @@ from sparsebench.kernels.generalised.losses import Family, mean_deviances
 
 _FAR, _STAGE = 101.0, 4.0  # as for the Lasso, an alpha far below the largest is approached in stages
 _MOST_STAGES = 12
-_FEW, _EXACT, _MORE_STEPS = 40, 1e-12, 5
+_EXACT, _MORE_STEPS = 1e-12, 5
 _BEYOND_ANY_ALPHA = 1e100
 
 
@@ -59,7 +60,7 @@ class GeneralisedSolver:
         """With few columns, some more steps cost next to nothing, and make the solution exact."""
         alphas, d = np.array([alpha], float), self.design.n_features
         solved = self.solve(alphas, start)
-        if d > _FEW or solved.path.missed().size:
+        if d > FEW_COLUMNS or solved.path.missed().size:
             return solved
         exact = replace(self, tol=_EXACT, max_iter=_MORE_STEPS).solve(alphas, solved.path.last(d))
         better = exact.path._replace(goals=solved.path.goals, n_iter=solved.path.n_iter)

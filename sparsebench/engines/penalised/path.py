@@ -16,7 +16,7 @@ from sparsebench.engines.working_set import gram_limit
 
 __all__ = ["LassoPath", "LassoSolver"]
 
-_FEW = 40  # columns so few that an exact solution costs nothing more than a rough one
+FEW_COLUMNS = 40  # columns so few that an exact solution costs nothing more than a rough one
 
 
 @dataclass
@@ -49,13 +49,13 @@ class LassoSolver:
     def _whole_gram_pays(self, alphas: Array) -> bool:
         """Whether it costs less than the checks and the sweeps would."""
         design, d = self.design, self.design.n_features
-        if d <= _FEW:
+        if d <= FEW_COLUMNS:
             return True
         if d > min(gram_limit(design), design.rows.size) or d * d > design.entries:
             return False
         levels = self.penalty.entry_levels(design.z)  # those far under the largest may only correlate with it
         likely_share = np.mean(levels > max(alphas[-1], 0.1 * levels.max()))
-        return bool(d <= _FEW + 12 * (len(alphas) - 1) + 400 * likely_share**2)
+        return bool(d <= FEW_COLUMNS + 12 * (len(alphas) - 1) + 400 * likely_share**2)
 
     def _on_whole_gram(self, subproblem: Subproblem, alphas: Array, w: Array) -> LassoPath:
         subproblem.start_on_all_columns(w)
@@ -63,7 +63,7 @@ class LassoSolver:
         for i, alpha in enumerate(alphas):
             path.n_iter[i], path.gaps[i], path.goals[i] = subproblem.solve(alpha, self.tolerance, self.max_iter)
             path.coefs[i] = w
-            if w.size <= _FEW and path.gaps[i] > exact.absolute:
+            if w.size <= FEW_COLUMNS and path.gaps[i] > exact.absolute:
                 polished = subproblem.solve(alpha, exact, min(self.max_iter - path.n_iter[i], 10))
                 if polished.gap < path.gaps[i]:
                     path.coefs[i], path.gaps[i] = w, polished.gap
