@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from sparsebench.common import STORED_TYPES, Array, Matrix
 from sparsebench.engines.arrays import holds_integers
 from sparsebench.engines.design import Design
 from sparsebench.engines.predict import linear_product
-from sparsebench.estimators.inputs import Data, check_data, check_finite
+from sparsebench.estimators.inputs import Data, check_data, check_finite, validated
 from sparsebench.estimators.parameters import Valid, check_parameters
 
 
@@ -51,7 +51,7 @@ class LinearModel(BaseEstimator):
     def _check_new(self, X: Matrix) -> Matrix:
         check_is_fitted(self, "coef_")
         options = {"accept_sparse": ["csr", "csc"], "dtype": STORED_TYPES, "ensure_all_finite": False}
-        return validate_data(self, X, reset=False, **options)
+        return validated(self, X, reset=False, **options)
 
     def _predict(self, X: Matrix) -> Array:
         """X has yet to be searched for NaN."""

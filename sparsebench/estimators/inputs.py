@@ -4,6 +4,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.model_selection import GroupKFold, check_cv
@@ -16,6 +17,8 @@ from sparsebench.engines.columns import columns_of
 from sparsebench.engines.design import Design
 from sparsebench.engines.folds import dealt_folds
 from sparsebench.engines.slabs import is_mapped
+
+_NO_TARGET = "no_validation"  # scikit-learn's word for a y that is not given
 
 
 class Data(NamedTuple):
@@ -68,10 +71,29 @@ def leaves_folds_to_us(cv: Any) -> bool:
     return cv is None or isinstance(cv, Integral)
 
 
+def validated(estimator: Any, X: Any, y: Any = _NO_TARGET, *, reset: bool = True, **options: Any) -> Any:
+    """scikit-learn's `validate_data`, which takes longer than a fit over the type of each column of a wide DataFrame.
+
+    So a DataFrame of one NumPy type has its labels checked, and then is checked as an array.
+    """
+    if not _has_one_type(X):
+        return validate_data(estimator, X, y, reset=reset, **options)
+    validate_data(estimator, X, y, reset=reset, skip_check_array=True)
+    if y is _NO_TARGET:
+        return check_array(X.to_numpy(), input_name="X", estimator=estimator, **options)
+    return check_X_y(X.to_numpy(), y, estimator=estimator, **options)
+
+
+def _has_one_type(X: Any) -> bool:
+    """Whether X is a DataFrame whose columns all have the same NumPy type of number."""
+    kinds = set(X.dtypes.tolist()) if isinstance(X, pd.DataFrame) else set()
+    return len(kinds) == 1 and all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds)
+
+
 def check_data(estimator: Any, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Data:
     """Check the arguments of `fit`, and record the features on `estimator` unless it is None."""
     options = {"accept_sparse": "csc", "dtype": STORED_TYPES, "ensure_all_finite": False, "y_numeric": True}
-    X, target = check_X_y(X, y, **options) if estimator is None else validate_data(estimator, X, y, **options)
+    X, target = check_X_y(X, y, **options) if estimator is None else validated(estimator, X, y, **options)
     if sparse.issparse(X):
         X = without_duplicates(sparse.csc_array(X))
     elif not (X.flags.aligned and (X.flags.forc or is_mapped(X))):

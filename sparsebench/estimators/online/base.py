@@ -5,11 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from sparsebench.common import STORED_TYPES, Array, Matrix
 from sparsebench.engines.arrays import is_moderate
 from sparsebench.estimators.base import LinearRegressor
+from sparsebench.estimators.inputs import validated
 from sparsebench.estimators.parameters import check_parameters
 from sparsebench.kernels.online.stream import SQUARED
 
@@ -111,7 +112,7 @@ class OnlineRegressor(LinearRegressor):
             check_parameters(type(self).__name__, vars(self), **self._RANGES)
         if first or not self._is_plain(X, y):
             options = {"accept_sparse": "csr", "dtype": STORED_TYPES, "y_numeric": True, "ensure_all_finite": False}
-            X, y = validate_data(self, X, y, reset=first, **options)
+            X, y = validated(self, X, y, reset=first, **options)
             y = np.ascontiguousarray(y, dtype=float)
         for name, values in ("X", X), ("y", y):
             if not is_moderate(values):
