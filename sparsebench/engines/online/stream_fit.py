@@ -127,7 +127,10 @@ class LeastSquares:
         lacking = max(np.count_nonzero(claims > 1), 3 * np.count_nonzero(choice.coef) // 2 - size)
         if lacking <= 0:
             return size
-        return min(size + int(np.clip(2 * lacking, max(size // 2, 1), 3 * size)), self.most)
+        larger = size + int(np.clip(2 * lacking, max(size // 2, 1), 3 * size))
+        if 2 * larger > self.curvature.n_usable:  # the rest cost less than one more round would
+            return self.most
+        return min(larger, self.most)
 
     def _enough_columns(self) -> int:
         """The size of model at which the path ends, unless every column is watched."""
@@ -213,13 +216,14 @@ class LeastSquares:
     def _best_lasso(self, path: _Path, deepest: int, outside: Array) -> tuple[int, float]:
         """The place and score of the best Lasso, counting the unwatched columns that would join it."""
         penalties, sizes = path.penalties[: deepest + 1], path.lasso.sizes[: deepest + 1]
-        gains = np.maximum(outside[outside > penalties[-1]] ** 2 - penalties[:, None] ** 2, 0.0)
-        joining = (gains > 0).sum(axis=1)
+        squares = np.sort(outside[outside > penalties[-1]] ** 2)
+        joining = squares.size - np.searchsorted(squares, penalties**2, side="right")
+        gains = np.append(0.0, np.cumsum(squares[::-1]))[joining] - joining * penalties**2
         if joining.any():  # a gradient is worth more, the less of its column the others leave unexplained
             some = np.arange(min(self.curvature.columns.size, 2 * _SPARE))
             gains *= statistics.median(np.sum(self.curvature.whitening(some) ** 2, axis=1).tolist())
         charges = sizes + joining + np.sqrt(2.0 * (sizes + joining)) + 1
-        scores = path.lasso.changes[: deepest + 1] - gains.sum(axis=1)
+        scores = path.lasso.changes[: deepest + 1] - gains
         scores += 2 * charges * path.lasso.variances[: deepest + 1]
         if self.curvature.columns.size == self.most:  # they cannot join
             scores[joining > 0.1 * sizes] = np.inf
