@@ -198,7 +198,10 @@ def test_the_calibrated_mixture_is_clipped_and_near_its_best_expert():
 def test_a_rare_column_whose_first_entry_is_small_gets_no_huge_slope(learner):
     for seed in range(4):
         problem = sb.make_problem(2000, 1000, 20, design="sparse", density=0.02, random_state=seed)
-        assert problem.excess_risk(learner().fit(problem.X, problem.y).coef_) < 20  # the risk of zero
+        coef = learner().fit(problem.X, problem.y).coef_
+        assert np.abs(coef[problem.coef == 0]).max() < 0.5  # the true slopes are 1 in size
+        assert np.all(coef[problem.support] * problem.coef[problem.support] >= 0)
+        assert problem.excess_risk(coef) < 0.75 * problem.excess_risk(0 * coef)
 
 
 @pytest.mark.parametrize("design", ["gaussian", "toeplitz", "equicorrelated", "blocks"])

@@ -74,6 +74,10 @@ def test_a_rare_column_of_the_first_row_does_not_join_on_one_residual(seed):
     for start in range(0, 1500, 250):
         model.partial_fit(problem.X[start : start + 250], problem.y[start : start + 250])
         assert problem.excess_risk(model.coef_) < 1.3 * problem.excess_risk(0 * model.coef_)
+        assert np.abs(model.coef_[np.setdiff1d(problem.X[[0]].indices, problem.support)]).max() < 0.1
+    model.partial_fit(problem.X[1500:], problem.y[1500:])
+    assert np.array_equal(np.flatnonzero(model.coef_), problem.support)
+    assert np.abs(model.coef_ - problem.coef).max() < 0.1
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
