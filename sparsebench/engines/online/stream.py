@@ -39,13 +39,20 @@ def is_mostly_zeros(X: Matrix) -> bool:
     return bool(sparse.issparse(X) and X.nnz < DENSE * X.shape[0] * X.shape[1])
 
 
-def sparse_pieces(X: Matrix, y: Array, start: int, stop: int, entries_a_row: float) -> Iterator[tuple[Matrix, Array]]:
+def _sparse_pieces(X: Matrix, y: Array, start: int, stop: int, entries_a_row: float) -> Iterator[tuple[Matrix, Array]]:
     """Rows `start:stop` as canonical CSR of float64, as many at a time as leave a chance for Ctrl-C."""
     step = int(np.clip(_ENTRIES_PER_CALL / entries_a_row, 1, CHUNK))
     for low in range(start, stop, step):
         high = min(low + step, stop)
         rows = X if high - low == y.size else X[low:high]
         yield without_duplicates(rows).astype(float, copy=False), read_only(y[low:high])
+
+
+def row_pieces(X: Matrix, y: Array, start: int, stop: int, entries_a_row: float) -> Iterator[tuple[Matrix, Array]]:
+    """Rows `start:stop` some at a time, sparse if X is mostly zeros. A round updates `entries_a_row` coordinates."""
+    if is_mostly_zeros(X):
+        return _sparse_pieces(X, y, start, stop, entries_a_row)
+    return dense_rows(X, y, start, stop)
 
 
 def _sparse_form(learner: Any) -> Any:
@@ -107,14 +114,14 @@ class Stream:
         if self.seen == 0 and self.fit_intercept and self._standardize:
             self.scaling.shift[:] = np.append(next(dense_rows(X, y, 0, 1))[0], y[0])
         kept, record = [], self.validation.record[0]
-        is_sparse, entries = is_mostly_zeros(X) and not keep_plays, self._entries_a_row(X, keep_plays)
-        for rows, targets in sparse_pieces(X, y, 0, y.size, entries) if is_sparse else dense_rows(X, y, 0, y.size):
+        entries = self._entries_a_row(X, keep_plays)
+        for rows, targets in dense_rows(X, y, 0, y.size) if keep_plays else row_pieces(X, y, 0, y.size, entries):
             start = 0
             while start < targets.size:
                 before = self.seen
                 stop = min(targets.size, start + self._epoch_end - before)
                 plays = np.empty((stop - start, self.scaling.z.size)) if keep_plays else self._no_plays
-                if is_sparse:
+                if sparse.issparse(rows):
                     self._run_sparse(rows, start, targets[start:stop])
                 else:
                     dense = DenseRows(rows[start:stop], self.scaling.shift[:-1])
@@ -177,8 +184,7 @@ class Stream:
     def _in_own_units(self, slopes: Array, intercept: float) -> Array:
         """The inverse of `in_user_units`."""
         shift, scale = self.scaling.shift, self.scaling.scale
-        idle = scale[:-1] == 0
-        own = slopes * ~idle / (scale[:-1] + idle)  # a division under a mask is many times slower
+        own = slopes / np.where(scale[:-1] == 0, np.inf, scale[:-1])
         if self.fit_intercept:
             own = np.append(own, intercept + slopes @ shift[:-1] - shift[-1])
         return own * scale[-1]
@@ -223,4 +229,4 @@ class Stream:
         # Steps are about 1 / sqrt(d rows), and one overshoots on an entry whose square is more than its inverse.
         scaling.limit[0] = max(_LEAST_LIMIT, (min(live[-1], rows) * rows) ** 0.25)
         spread[:d] = np.maximum(spread[:d], 2 * scaling.peak / scaling.limit[0])
-        scaling.scale[:] = varies / (spread + ~varies)
+        scaling.scale[:] = 1 / np.where(varies, spread, np.inf)

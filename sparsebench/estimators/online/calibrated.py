@@ -10,7 +10,7 @@ from scipy.special import expit
 from sparsebench.common import Array, Matrix
 from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.arrays import CHUNK, holds_integers
-from sparsebench.engines.online.stream import OPERATIONS, dense_rows, is_mostly_zeros, sparse_pieces
+from sparsebench.engines.online.stream import OPERATIONS, row_pieces
 from sparsebench.engines.threads import ranges
 from sparsebench.estimators.inputs import check_finite
 from sparsebench.estimators.online.base import OnlineRegressor
@@ -105,13 +105,11 @@ class CalibratedSAEW(OnlineRegressor):
         while done < y.size:
             end = 2 ** (self._rows + 1).bit_length() - 1  # blocks end after 1, 3, 7, ... rows
             stop = min(y.size, done + end - self._rows)
-            is_sparse = is_mostly_zeros(X)
-            pieces = sparse_pieces(X, y, done, stop, X.shape[1]) if is_sparse else dense_rows(X, y, done, stop)
-            for rows, targets in pieces:
+            for rows, targets in row_pieces(X, y, done, stop, X.shape[1]):
                 self._learn(rows, targets)
             done = stop
             if self._rows == end:
-                models = [(np.zeros(X.shape[1]), self._sum / end * self.fit_intercept)]
+                models = [(np.zeros(X.shape[1]), self._sum / end if self.fit_intercept else 0.0)]
                 coefs, intercepts = zip(*models, *(run._estimate() for run in self._state), strict=True)
                 self.previous_mixture_, self._block = self._block, Mixture(np.array(coefs), np.array(intercepts))
 
