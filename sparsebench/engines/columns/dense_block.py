@@ -46,6 +46,8 @@ class DenseBlock(Block):
 
     def times(self, vectors: Array) -> Array:
         """In one pass over the block."""
+        if vectors.ndim == 1 and self.matrix.dtype == np.float64:
+            return self.matrix @ vectors
         rows, size = np.atleast_2d(vectors), len(self.matrix)
         padded = np.zeros((passes.whole_batches(len(rows)), rows.shape[1]))
         padded[: len(rows)] = rows
@@ -55,9 +57,10 @@ class DenseBlock(Block):
 
     def fitted(self, w: Array) -> Array:
         """At a cost in proportion to the non-zeros of w."""
-        out = np.zeros((*w.shape[:-1], self.matrix.shape[1]))
-        passes.combine_rows(read_only(self.matrix), np.ascontiguousarray(np.atleast_2d(w)), np.atleast_2d(out))
-        return out
+        models = np.ascontiguousarray(w if w.ndim == 2 else w[None])
+        out = np.zeros((len(models), self.matrix.shape[1]))
+        passes.combine_rows(read_only(self.matrix), models, out)
+        return out if w.ndim == 2 else out[0]
 
     def take(self, places: Array, rows: Array, out: Array) -> None:
         """Without the entries in between."""

@@ -11,16 +11,13 @@ from sparsebench.engines.penalised.penalty import Penalty
 from sparsebench.engines.penalised.subproblem import Solved
 from sparsebench.engines.penalised.tolerance import Tolerance
 from sparsebench.engines.working_set import WorkingSet, gram_limit
-from sparsebench.kernels.generalised.losses import Logistic, Poisson, Rows, dual_excess, evaluate
-from sparsebench.kernels.penalised.objective import Objective, penalty_gap, penalty_value
+from sparsebench.kernels.generalised.losses import Logistic, Poisson, Rows, evaluate
+from sparsebench.kernels.generalised.steps import covers_violators, descends, gap_and_value
+from sparsebench.kernels.penalised.objective import Objective
 
-# No dual point allows an unpenalised column any correlation. So the gap counts what is left of it as a slope that
-# could go on for this change in eta, at one standard deviation of the column.
-_FURTHEST = 100.0
 _NEARLY = 0.8  # of the way to entering, from which a column of wide data is in the quadratic
 _TALL = 4  # rows a column, from which the whole set is: one that is made again costs more than idle columns
 _HALVINGS = 40
-_ROUNDING = 1e-13  # of the objective; a step may raise it by so much
 
 
 class Point(NamedTuple):
@@ -58,6 +55,7 @@ class Reweighting:
     def start(self, w: Array) -> None:
         """Take up w, on the working set as it now is."""
         self._objective = self.penalty.objective(0.0, self.set.columns, self.design.norms)
+        self._has_unpenalised = not np.all(self._objective.l1 + self._objective.l2)
         self._solved.clear()
         self._move_to(self._evaluate(w, self.set.fitted(w), self._point.intercept))
 
@@ -89,27 +87,22 @@ class Reweighting:
         return self._gap_and_value(objective, self._solved[objective.alpha], w, c)
 
     def _gap_and_value(self, objective: Objective, point: Point, w: Array, c: Array) -> tuple[float, float]:
-        slopes = 0.0
-        if (free := self._unpenalised(objective)).size:
-            slopes, c = float(np.abs(c[free]) @ objective.norms[free] ** -0.5), c.copy()
-            c[free] = 0.0
-        gap, scale = penalty_gap(objective, w, c)
-        gap += dual_excess(point.rows, self.design.root, scale) + _FURTHEST * slopes
-        return gap, point.loss + penalty_value(objective, w)
-
-    def _unpenalised(self, objective: Objective) -> Array:
-        if self.penalty.factor is None and objective.alpha:
-            return np.empty(0, np.int64)
-        return np.flatnonzero(objective.alpha * (objective.l1 + objective.l2) == 0)
+        return gap_and_value(objective, w, c, point.loss, point.rows, self.design.root)
 
     def _inner_goal(self, objective: Objective, gap: float, goal: float) -> float:
         """Far from the solution the quadratic is wrong anyway. Its own gap does not see unpenalised columns."""
-        return 0.0 if self._unpenalised(objective).size else max(0.3 * goal, 0.01 * min(gap, self.null))
+        if self._has_unpenalised or not objective.alpha:
+            return 0.0
+        return max(0.3 * goal, 0.01 * min(gap, self.null))
 
     def _step(self, objective: Objective, value: float, is_new_alpha: bool) -> bool:
         """Move towards the quadratic's minimum, and say whether anything changed. An old one gets one try."""
         self._spare_steps -= not is_new_alpha
-        if self._quadratic and self._spare_steps > 0 and self._covers_violators(self._quadratic, objective):
+        if (
+            self._quadratic
+            and self._spare_steps > 0
+            and covers_violators(objective, self.w, self.c, self._quadratic.places)
+        ):
             trial = self._minimum(self._quadratic, objective, is_new_alpha)
             if self._descends(trial, objective, value):
                 return self._move_to(trial)
@@ -124,12 +117,7 @@ class Reweighting:
         return False
 
     def _descends(self, trial: Point, objective: Objective, value: float) -> bool:
-        is_lower = trial.loss + penalty_value(objective, trial.w) <= value * (1 + _ROUNDING)
-        return is_lower and not np.array_equal(trial.w, self.w)
-
-    def _covers_violators(self, quadratic: Quadratic, objective: Objective) -> bool:
-        needed = (np.abs(self.c) > objective.alpha * objective.l1) | (self.w != 0)
-        return np.count_nonzero(needed[quadratic.places]) == np.count_nonzero(needed)
+        return descends(objective, trial.w, trial.loss, self.w, value)
 
     def _new_quadratic(self, objective: Objective) -> Quadratic:
         design, places, curvature = self.design, np.arange(self.set.size), self._point.rows.curvature

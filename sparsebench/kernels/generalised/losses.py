@@ -132,7 +132,7 @@ def evaluate(
     return intercept + shift, total
 
 
-@kernel
+@helper
 def dual_excess(rows: Rows, root: Array, scale: float) -> float:
     """A bound on the loss's part of the duality gap, where the dual point is `scale` times the residuals.
 
