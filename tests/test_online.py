@@ -12,7 +12,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 import sparsebench as sb
-from sparsebench.kernels.online.balls import weigh_experts
+from sparsebench.kernels.online.balls import new_aggregation, weigh_experts
 from sparsebench.kernels.online.elementary import exp_bounded
 from sparsebench.studies.averaging import procedures
 
@@ -70,11 +70,11 @@ def test_the_regret_bounds_hold(rate):
 
 @pytest.mark.parametrize(("factor", "shift"), [(1, 0), (7, -3)])
 def test_boa_gives_the_known_weights(factor, shift):
-    memory, weights = np.zeros((4, 3)), np.full(3, 1 / 3)
+    boa = new_aggregation(3)
     expected = [(0.171371, 0.465836, 0.362793), (0.342140, 0.200755, 0.457105), (0.437026, 0.313185, 0.249789)]
     for losses, after in zip([(1, 0, 0.5), (0, 2, 1), (0.5, 0, 1)], expected, strict=True):
-        weigh_experts(memory, weights, factor * np.array(losses, float) + shift)
-        assert_allclose(weights, after, atol=1e-6)
+        weigh_experts(boa, factor * np.array(losses, float) + shift)
+        assert_allclose(boa.weights, after, atol=1e-6)
 
 
 @pytest.mark.parametrize("loss", LOSSES)

@@ -92,7 +92,7 @@ def _has_one_type(X: Any) -> bool:
 
 def check_data(estimator: Any, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Data:
     """Check the arguments of `fit`, and record the features on `estimator` unless it is None."""
-    options = {"accept_sparse": "csc", "dtype": STORED_TYPES, "ensure_all_finite": False, "y_numeric": True}
+    options: Any = {"accept_sparse": "csc", "dtype": STORED_TYPES, "ensure_all_finite": False, "y_numeric": True}
     X, target = check_X_y(X, y, **options) if estimator is None else validated(estimator, X, y, **options)
     if sparse.issparse(X):
         X = without_duplicates(sparse.csc_array(X))

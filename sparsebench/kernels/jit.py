@@ -19,7 +19,7 @@ _OPTIONS: Any = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-BUILDS_ON = {"online": ["penalised"]}  # the other families whose kernels a family calls
+BUILDS_ON = {"online": ["penalised"], "generalised": ["penalised"]}  # the other families that a family calls
 
 
 @cache

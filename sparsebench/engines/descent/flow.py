@@ -8,7 +8,7 @@ from scipy.linalg import blas, lapack
 from sparsebench.common import Array
 from sparsebench.engines.descent.flow_folds import square_of
 from sparsebench.kernels.cholesky import empty_factor
-from sparsebench.kernels.descent.flow import FlowState, eliminate_backwards, follow_flow
+from sparsebench.kernels.descent.flow import Elimination, FlowState, eliminate_backwards, follow_flow
 
 RESOLUTION = 1e-14  # errors below this share of y's variance are rounding
 _STAGE = 128  # removals between updates of the inverse, which BLAS does many times faster than a loop
@@ -96,12 +96,12 @@ def _refits(w: Array, members: Array, root: Array, negligible: float) -> Array:
     if not size:
         return refits
     inverse = lapack.dpotri(root)[0].T
-    fit = np.array([w[members], inverse.diagonal(), np.ones(size)])
+    fit = Elimination(members.copy(), w[members], inverse.diagonal().copy(), np.ones(size))
     while True:
-        removed = np.empty((min(members.size, _STAGE), members.size))
-        eliminate_backwards(inverse, members, fit, negligible, removed, refits)
-        kept = np.flatnonzero(fit[2])
+        removed = np.empty((min(fit.members.size, _STAGE), fit.members.size))
+        eliminate_backwards(inverse, fit, negligible, removed, refits)
+        kept = np.flatnonzero(fit.kept)
         if not kept.size:
             return refits
-        members, fit, rest = members[kept], fit.take(kept, axis=1), square_of(inverse, kept)
+        fit, rest = Elimination(*(field[kept] for field in fit)), square_of(inverse, kept)
         inverse = blas.dsyrk(-1.0, removed.take(kept, axis=1).T, 1.0, rest.T, overwrite_c=True).T

@@ -157,7 +157,9 @@ class Fold:
         """The vector whose product with a column is their covariance over the training rows."""
         design = self.shared.design
         share = self.counts / self.weight
-        return share * (residual - design.fit_intercept * ((residual * share) @ design.root) * design.root)
+        if design.fit_intercept:
+            residual = residual - ((residual * share) @ design.root) * design.root
+        return share * residual
 
 
 def whole_moments(shared: WorkingSet) -> WholeMoments:

@@ -76,7 +76,8 @@ def run_descent(loss: Any, holdout: Any, z: Array, plan: Plan, entries: int, wat
     logs = []
     while state["status"] == RUNNING:
         state["recorded"] = 0
-        log = Log(np.zeros(room, RECORD), np.zeros((room * plan.keep_path, d)), np.zeros((room * keep_integrals, d)))
+        iterates, integrals = (np.zeros((room if kept else 0, d)) for kept in (plan.keep_path, keep_integrals))
+        log = Log(np.zeros(room, RECORD), iterates, integrals)
         compiled_for(loss, descend)(loss, holdout, rule, plan.settings, plan.stopping, run, log)
         logs.append([array[: state["recorded"]] for array in log])
         report(f"step {state['t']} on {d} columns, training loss {state['loss']:.4g}")

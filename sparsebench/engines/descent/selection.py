@@ -83,7 +83,7 @@ def choose(folds: list[Fold], traces: list[Candidates], mse: Candidates, indepen
     variance = error[shortlist].min() + RESOLUTION * design.null
     weights = aggregate(products * design.n_samples / variance, prior_cost[shortlist])
 
-    members, fit_weights = traces[-1].rows(shortlist), weights * least_squares[shortlist]
+    members, fit_weights = traces[-1].rows(shortlist), np.where(least_squares[shortlist], weights, 0.0)
     heaviest = int(largest(fit_weights, 1, above=-1)[0])
     same_support = np.all((members != 0) == (members[heaviest] != 0), axis=1)
     if fit_weights[same_support].sum() > 0.5:
@@ -92,18 +92,18 @@ def choose(folds: list[Fold], traces: list[Candidates], mse: Candidates, indepen
     return Choice(weights @ members / weights.sum(), error.min(), None)
 
 
-def _prior_cost(everything: Fold, trace: Candidates) -> Array:
+def _prior_cost(all_rows: Fold, trace: Candidates) -> Array:
     """The evidence from all rows against each candidate, beside the least-squares fit that describes them best.
 
     The folds alone would miss a strong column that is rare, since its rows are either in training or held out.
     An average is shrunk, so it does not pay for naming its columns: it is judged by generalised cross-validation.
     """
-    design, z, n_covariates = everything.shared.design, everything.z, everything.covariate_rank
+    design, z, n_covariates = all_rows.shared.design, all_rows.z, all_rows.covariate_rank
     iterates, refits = (
         description_length(design.null - fits @ z, np.count_nonzero(fits, axis=1), design, n_covariates)
         for fits in (trace.iterates, trace.refits)
     )
-    loss = design.null - np.einsum("ij,ij->i", trace.averages, 2 * z - trace.averages @ everything.gram)
+    loss = design.null - np.einsum("ij,ij->i", trace.averages, 2 * z - trace.averages @ all_rows.gram)
     n_free = max(design.n_samples - n_covariates, 1)
     spare = np.maximum(n_free - np.count_nonzero(trace.iterates, axis=1), 1) / n_free
     averages = evidence(np.maximum(loss, 0.0) / spare**2, design.null, design)

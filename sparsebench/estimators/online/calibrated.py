@@ -15,7 +15,7 @@ from sparsebench.engines.threads import ranges
 from sparsebench.estimators.inputs import check_finite
 from sparsebench.estimators.online.base import OnlineRegressor
 from sparsebench.estimators.online.saew import SAEW
-from sparsebench.kernels.online.balls import BernsteinBall, mix_forecasts
+from sparsebench.kernels.online.balls import BernsteinBall, mix_forecasts, new_aggregation
 
 
 class Mixture:
@@ -25,12 +25,12 @@ class Mixture:
         count = intercepts.size
         self.coefs, self.intercepts, self.rows = coefs, intercepts, 0
         self.squared_error = self.rival_error = 0.0  # over the block: its own, and that of the run that tunes itself
-        self._memory, self._weights, self._summed = np.zeros((4, count)), np.full(count, 1 / count), np.zeros(count)
+        self._boa, self._summed = new_aggregation(count), np.zeros(count)
 
     @property
     def weights(self) -> Array:
         """The mean of the weights played."""
-        return self._summed / self.rows if self.rows else self._weights
+        return self._summed / self.rows if self.rows else self._boa.weights
 
     def forecasts(self, X: Matrix, low: Any, high: Any) -> Array:
         """Each expert's clipped prediction, a row a row of X."""
@@ -39,7 +39,7 @@ class Mixture:
     def learn(self, X: Matrix, y: Array, low: Array, high: Array) -> None:
         """Weigh the experts on these rows, each with its own limits."""
         forecasts = np.ascontiguousarray(self.forecasts(X, low[:, None], high[:, None]))
-        self.squared_error += mix_forecasts(self._memory, self._weights, self._summed, forecasts, y)
+        self.squared_error += mix_forecasts(self._boa, self._summed, forecasts, y)
         self.rows += y.size
 
 

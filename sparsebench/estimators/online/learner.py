@@ -69,15 +69,17 @@ class OnlineLearner(OnlineRegressor):
     def _has_sparse_centre(self) -> bool:
         return False
 
-    def _tunes_itself(self) -> bool:
+    def _has_automatic_reach(self) -> bool:
         return self.radius == "auto"
+
+    def _tunes_itself(self) -> bool:
+        return self._has_automatic_reach()
 
     def _learner(self, size: int) -> Any:
         raise NotImplementedError
 
     def _start(self, n_features: int) -> Stream:
-        automatic = getattr(self, "radius", getattr(self, "gamma", None)) == "auto"
-        standardize = automatic if self.standardize == "auto" else bool(self.standardize)
+        standardize = self._has_automatic_reach() if self.standardize == "auto" else bool(self.standardize)
         learner = self._learner(n_features + bool(self.fit_intercept))
         arguments = learner, n_features, self._quantile(), bool(self.fit_intercept), standardize
         if self._tunes_itself():

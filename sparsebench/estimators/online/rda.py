@@ -50,7 +50,7 @@ class RDA(OnlineLearner):
 
     _RANGES: ClassVar = OnlineLearner._RANGES | {"rho": NON_NEGATIVE | one_of("auto")}
 
-    def _tunes_itself(self) -> bool:
+    def _has_automatic_reach(self) -> bool:
         return self.gamma == "auto"
 
     def _has_sparse_centre(self) -> bool:

@@ -90,17 +90,24 @@ def follow_flow(
             refused[joiner] = 1.0
 
 
+class Elimination(NamedTuple):
+    """A least-squares fit from which members are being removed."""
+
+    members: Array
+    coef: Array
+    variance: Array  # the diagonal of the inverse of their Gram matrix
+    kept: Array  # 1, or 0 once it is removed
+
+
 @kernel
-def eliminate_backwards(
-    inverse: Array, members: Array, fit: Array, negligible: float, removed: Array, out: Array
-) -> None:
+def eliminate_backwards(inverse: Array, fit: Elimination, negligible: float, removed: Array, out: Array) -> None:
     """Remove `len(removed)` members from a least-squares fit, each time the one that raises the loss least.
 
     `inverse` is the lower triangle of the inverse of the members' Gram matrix; each removal would take from it the
-    outer product of its row of `removed`. The rows of `fit` are the coefficients, that inverse's diagonal, and 1
-    for a member that is kept; they are updated. Row s of the zeroed `out` becomes the fit on s members.
+    outer product of its row of `removed`. `fit` is updated. Row s of the zeroed `out` becomes the fit on s members.
     """
-    k, coef, variance, kept, shares = members.size, fit[0], fit[1], fit[2], np.empty(len(removed))
+    members, coef, variance, kept = fit
+    k, shares = members.size, np.empty(len(removed))
     for done in range(len(removed)):
         weakest, to_beat = 0, np.inf
         for i in range(k):

@@ -31,19 +31,23 @@ class CachedLoss(NamedTuple):
     inner: Any
     z: Array
     null: float
-    state: Array  # rows: the last w, the gradient there, and two of scratch
+    last: Array  # the w of the last call
+    last_gradient: Array
+    point: Array  # zeros, but while a column is worked out
+    point_gradient: Array
     columns: Array
     slot: Array  # of each coordinate in `columns`, or -1
     owner: Array  # of each slot
-    used: Array  # when each slot was last used, and last of all the clock
+    used_at: Array  # for each slot, by the clock
+    clock: Array  # one number
 
     def gradient(self, w: Array, g: Array) -> float:
-        last, current, point, column = self.state[0], self.state[1], self.state[2], self.state[3]
+        last, current, point, column = self.last, self.last_gradient, self.point, self.point_gradient
         for j in range(w.size):
             if w[j] == last[j]:
                 continue
             if self.slot[j] < 0:
-                stalest = np.argmin(self.used[:-1])
+                stalest = np.argmin(self.used_at)
                 if self.owner[stalest] >= 0:
                     self.slot[self.owner[stalest]] = -1
                 self.slot[j], self.owner[stalest] = stalest, j
@@ -52,8 +56,8 @@ class CachedLoss(NamedTuple):
                 point[j] = 0.0
                 for i in range(w.size):
                     self.columns[stalest, i] = (column[i] + self.z[i]) / size
-            self.used[-1] += 1
-            self.used[self.slot[j]] = self.used[-1]
+            self.clock[0] += 1
+            self.used_at[self.slot[j]] = self.clock[0]
             add(current, w[j] - last[j], self.columns[self.slot[j]])
             last[j] = w[j]
         assign(g, current)
@@ -62,7 +66,6 @@ class CachedLoss(NamedTuple):
 
 def cached(inner: Any, z: Array, null: float, slots: int, dtype: Any) -> CachedLoss:
     """`inner` at w = 0, with room for `slots` columns."""
-    state = np.zeros((4, z.size))
-    state[1] = -z
-    columns = np.empty((slots, z.size), dtype)
-    return CachedLoss(inner, z, null, state, columns, np.full(z.size, -1), np.full(slots, -1), np.zeros(slots + 1, int))
+    last, point, point_gradient = np.zeros((3, z.size))
+    cache = np.empty((slots, z.size), dtype), np.full(z.size, -1), np.full(slots, -1), np.zeros(slots, int)
+    return CachedLoss(inner, z, null, last, -z, point, point_gradient, *cache, clock=np.zeros(1, int))

@@ -17,6 +17,15 @@ from sparsebench.kernels.online.stream import Restart
 from sparsebench.kernels.vectors import dot, fill
 
 FIXED, DOUBLING, ADAPTIVE = range(3)
+TALLY = np.dtype(
+    [
+        ("rounds", np.float64),
+        ("squares", np.float64),  # the sum of the gradients' squared sizes
+        ("largest", np.float64),  # size so far
+        ("counted", np.float64),  # the live coordinates, which the fixed and doubling rates recount once they double
+    ]
+)
+NORMALISER = np.dtype([("log", np.float64), ("inverse", np.float64)])  # the second is that of the shifted weights
 
 
 def all_live(size: int) -> Array:
@@ -29,22 +38,22 @@ class ExponentiatedBall(NamedTuple):
 
     live: Array
     total: Array
-    tally: Array  # rounds so far, and the sum of the squared gradient sizes
+    tally: Array  # one TALLY
     rate: int
     bound: float  # on the gradient's size; if 0, the fixed and doubling rates use the largest so far
     kappa: float
     horizon: float
-    largest: Array
-    counted: Array  # the live coordinates as the fixed and doubling rates count them: afresh once they have doubled
 
     def reset(self) -> None:
+        tally = self.tally[0]
+        tally["rounds"] = tally["squares"] = 0.0
         fill(self.total, 0.0)
-        fill(self.tally, 0.0)
 
     def restart(self, past: Restart) -> None:
         size = past.slope * past.entry * np.sqrt(2 * np.log(2 * self.live[-1]))  # the largest of d Gaussian entries
-        self.total[:], self.tally[:], self.largest[0] = 0.0, (past.rows, past.rows * size**2), size
-        self.counted[0] = self.live[-1]
+        tally, self.total[:] = self.tally[0], 0.0
+        tally["rounds"], tally["squares"] = past.rows, past.rows * size**2
+        tally["largest"], tally["counted"] = size, self.live[-1]
 
     def learn(self, z: Array, slope: float, size: float, u: Array) -> float:
         total, (eta, afresh), top = self.total, next_rate(self, size), 0
@@ -60,16 +69,18 @@ class ExponentiatedBall(NamedTuple):
 @helper
 def next_rate(ball: ExponentiatedBall, size: float) -> tuple[float, bool]:
     """Count a gradient of this size. Returns the rate, and whether the summed gradient starts afresh."""
-    tally, counted, live = ball.tally, ball.counted, ball.live[-1]
-    tally[0], tally[1] = tally[0] + 1.0, tally[1] + size * size
-    ball.largest[0] = max(ball.largest[0], size)
+    tally, live = ball.tally[0], ball.live[-1]
+    tally["rounds"] += 1.0
+    tally["squares"] += size * size
+    tally["largest"] = max(tally["largest"], size)
     if ball.rate == ADAPTIVE:
-        return ball.kappa * np.sqrt(np.log(2.0 * live) / (ball.bound**2 + tally[1])), False
-    if not counted[0] <= live <= 2.0 * counted[0]:
-        counted[0] = live
-    rounds = 2.0 ** np.floor(np.log2(tally[0] + 1.5)) if ball.rate == DOUBLING else ball.horizon
-    eta = np.sqrt(2.0 * np.log(2.0 * counted[0]) / rounds) / (ball.bound if ball.bound > 0.0 else ball.largest[0])
-    return eta, ball.rate == DOUBLING and rounds == tally[0] + 1.0
+        return ball.kappa * np.sqrt(np.log(2.0 * live) / (ball.bound**2 + tally["squares"])), False
+    if not tally["counted"] <= live <= 2.0 * tally["counted"]:
+        tally["counted"] = live
+    horizon = 2.0 ** np.floor(np.log2(tally["rounds"] + 1.5)) if ball.rate == DOUBLING else ball.horizon
+    bound = ball.bound if ball.bound > 0.0 else tally["largest"]
+    eta = np.sqrt(2.0 * np.log(2.0 * tally["counted"]) / horizon) / bound
+    return eta, ball.rate == DOUBLING and horizon == tally["rounds"] + 1.0
 
 
 @helper
@@ -107,13 +118,33 @@ def exponentiated_ball(
 ) -> ExponentiatedBall:
     """EG+- before any gradient."""
     constants = ("fixed", "doubling", "adaptive").index(rate), float(bound), float(kappa), float(horizon)
-    return ExponentiatedBall(all_live(size), np.zeros(size), np.zeros(2), *constants, np.zeros(1), np.zeros(1))
+    return ExponentiatedBall(all_live(size), np.zeros(size), np.zeros(1, TALLY), *constants)
+
+
+class Experts(NamedTuple):
+    """What BOA knows of each expert, from its instant regrets."""
+
+    regret: Array  # their sum, less each one's square times the rate
+    variance: Array  # the sum of their squares
+    spread: Array  # the largest square
+
+
+def new_experts(count: int) -> Experts:
+    """Before any round."""
+    return Experts(*np.zeros((3, count)))
 
 
 @helper
-def _charge(regret: Array, variance: Array, spread: Array, k: int, r: float, inverse_log: float) -> float:
+def _forget(experts: Experts) -> None:
+    fill(experts.regret, 0.0)
+    fill(experts.variance, 0.0)
+    fill(experts.spread, 0.0)
+
+
+@helper
+def _charge(experts: Experts, k: int, r: float, inverse_log: float) -> float:
     """Charge expert k the instant regret r. Returns the logarithm of its new weight."""
-    square = r * r
+    (regret, variance, spread), square = experts, r * r
     v, e = variance[k] + square, max(spread[k], square)
     eta = 1.0 / np.sqrt(max(max(4.0 * e, v * inverse_log), 1e-300))
     total = regret[k] + r - eta * square
@@ -131,66 +162,83 @@ class BernsteinBall(NamedTuple):
     """Bernstein online aggregation (Wintenberger, 2017), with the rates of Gaillard and Wintenberger's runs."""
 
     live: Array
-    memory: Array  # rows: regret, variance and largest square of the positive corners, and of the negative
-    last: Array  # the logarithm of the last normaliser, and the last number returned
+    positive: Experts  # the corners on each side
+    negative: Experts
+    normaliser: Array  # one NORMALISER, of the last round
     log_weights: Array  # rows: the positive corners and the negative
 
     def reset(self) -> None:
-        for row in range(len(self.memory)):
-            fill(self.memory[row], 0.0)
-        fill(self.last, 0.0)
+        _forget(self.positive)
+        _forget(self.negative)
+        normaliser = self.normaliser[0]
+        normaliser["log"] = normaliser["inverse"] = 0.0
 
     def restart(self, past: Restart) -> None:
-        self.memory[:] = self.last[:] = 0.0
-        self.memory[1::3] = past.rows * (past.slope * past.entry) ** 2  # the variances
+        self.normaliser[:] = 0.0
+        for corners in self.positive, self.negative:
+            corners.regret[:] = corners.spread[:] = 0.0
+            corners.variance[:] = past.rows * (past.slope * past.entry) ** 2
 
     def learn(self, z: Array, slope: float, size: float, u: Array) -> float:
-        live, m, logs, shift, mass = self.live, self.memory, self.log_weights, self.last[0], 0.0
-        mixed = slope * self.last[1] * dot(u, z)
+        live, normaliser, log_plus, log_minus = self.live, self.normaliser[0], self.log_weights[0], self.log_weights[1]
+        mixed, shift, mass = slope * normaliser["inverse"] * dot(u, z), normaliser["log"], 0.0
         inverse_log, all_count = 1.0 / np.log(2.0 * live[-1]), live[-1] == z.size
-        m0, m1, m2, m3, m4, m5, positive, negative = m[0], m[1], m[2], m[3], m[4], m[5], logs[0], logs[1]
         for j in range(z.size):
             g = slope * z[j]
-            positive[j] = _charge(m0, m1, m2, j, mixed - g, inverse_log)
-            negative[j] = _charge(m3, m4, m5, j, mixed + g, inverse_log)
+            log_plus[j] = _charge(self.positive, j, mixed - g, inverse_log)
+            log_minus[j] = _charge(self.negative, j, mixed + g, inverse_log)
         for j in range(z.size):  # two short loops keep the processor fuller than one long one
-            plus, minus = _weight(positive[j], shift), _weight(negative[j], shift)
+            plus, minus = _weight(log_plus[j], shift), _weight(log_minus[j], shift)
             u[j] = plus - minus
             mass += plus + minus if all_count else (plus + minus) * live[j]
-        self.last[0], self.last[1] = shift + np.log(mass), 1.0 / mass
-        return self.last[1]
+        normaliser["log"], normaliser["inverse"] = shift + np.log(mass), 1.0 / mass
+        return normaliser["inverse"]
 
 
 def bernstein_ball(size: int) -> BernsteinBall:
     """BOA before any gradient."""
-    return BernsteinBall(all_live(size), np.zeros((6, size)), np.zeros(2), np.zeros((2, size)))
+    corners = new_experts(size), new_experts(size)
+    return BernsteinBall(all_live(size), *corners, np.zeros(1, NORMALISER), np.zeros((2, size)))
+
+
+class Aggregation(NamedTuple):
+    """BOA over any experts."""
+
+    experts: Experts
+    weights: Array  # to be played next
+    log_normaliser: Array  # one number
+
+
+def new_aggregation(count: int) -> Aggregation:
+    """With equal weights."""
+    return Aggregation(new_experts(count), np.full(count, 1 / count), np.zeros(1))
 
 
 @kernel
-def weigh_experts(memory: Array, weights: Array, losses: Array) -> None:
-    """One round of BOA over experts with these linear losses. `memory` has shape (4, n_experts)."""
+def weigh_experts(boa: Aggregation, losses: Array) -> None:
+    """One round, in which the experts have these linear losses."""
+    weights, shift = boa.weights, boa.log_normaliser[0]
     mixed, inverse_log, mass = dot(weights, losses), 1.0 / np.log(max(weights.size, 2)), 0.0
     for k in range(weights.size):
-        log_weight = _charge(memory[0], memory[1], memory[2], k, mixed - losses[k], inverse_log)
-        weights[k] = _weight(log_weight, memory[3, 0])
+        weights[k] = _weight(_charge(boa.experts, k, mixed - losses[k], inverse_log), shift)
         mass += weights[k]
-    memory[3, 0] += np.log(mass)
+    boa.log_normaliser[0] += np.log(mass)
     for k in range(weights.size):
         weights[k] /= mass
 
 
 @kernel
-def mix_forecasts(memory: Array, weights: Array, summed: Array, forecasts: Array, y: Array) -> float:
+def mix_forecasts(boa: Aggregation, summed: Array, forecasts: Array, y: Array) -> float:
     """BOA on the linearised square loss, over a row of forecasts a round. `summed` adds up the weights played.
 
     Returns the summed squared error of the mixtures played.
     """
-    losses, squared_error = np.empty(weights.size), 0.0
+    weights, losses, squared_error = boa.weights, np.empty(summed.size), 0.0
     for i in range(y.size):
         error = dot(weights, forecasts[i]) - y[i]
         squared_error += error * error
         for k in range(weights.size):
             summed[k] += weights[k]
             losses[k] = 2.0 * error * forecasts[i, k]
-        weigh_experts(memory, weights, losses)
+        weigh_experts(boa, losses)
     return squared_error

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from sparsebench.kernels.jit import helper
+from sparsebench.common import Array
+from sparsebench.kernels.jit import helper, kernel
 
 _TAYLOR = tuple(1.0 / np.prod(np.arange(1.0, k + 1)) for k in range(11, -1, -1))
 
@@ -17,6 +18,14 @@ def exp_bounded(x: float) -> float:
     high = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
     value = (((((high * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + c[10]) * r + c[11]
     return value * from_bits((int(np.int32(k)) + 1023) << 52)
+
+
+@kernel
+def exponentials(values: Array, out: Array, repeats: int) -> None:
+    """Take the exponential of each value so many times, as a yardstick for the learners that do so on each row."""
+    for repeat in range(repeats):
+        for j in range(values.size):
+            out[j] = exp_bounded(values[j] - repeat / repeats)
 
 
 @helper

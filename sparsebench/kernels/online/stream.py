@@ -20,6 +20,7 @@ learn, catch_up = method("learn"), method("catch_up", otherwise=lambda learner, 
 SQUARED = -1.0  # in place of a quantile
 CENTRE, MEAN = 0, 1
 STRONG, WEAK, TARGET = 0, 1, 2
+_OVER_ANY_LIMIT = 1e300  # the scale by which a column's first entry to differ is judged, so that it gets a real one
 
 RECORD = np.dtype(
     [
@@ -158,21 +159,17 @@ def run_stream(
 
     The pivot of `rows` is the shift. If `plays` has room, it gets each play times the scales of its row.
     """
-    shift, scale, nonzeros, play, mean = (
-        scaling.shift,
-        scaling.scale,
-        scaling.nonzeros,
-        learner.play,
-        learner.maps[MEAN],
-    )
-    first, second, record, d = scaling.sums[0], scaling.sums[1], validation.record[0], scale.size - 1
-    limit, threshold, one = scaling.limit[0], record["threshold"], play.size - d  # `one` is 0 with no intercept
+    shift, scale, nonzeros = scaling.shift, scaling.scale, scaling.nonzeros
+    play, mean, d = learner.play, learner.maps[MEAN], scale.size - 1
+    first, second, record = scaling.sums[0], scaling.sums[1], validation.record[0]
+    limit, threshold, has_intercept = scaling.limit[0], record["threshold"], play.size > d
     for i in range(y.size):
-        count, filled = load(rows, i), 0
+        count = load(rows, i)
         catch_up(learner, count)
-        z, prediction, forecast, weak, top = scaling.z[: count + one], play[-1] * one, 0.0, 0.0, to_bits(float(one))
-        if one:
-            z[count] = 1.0
+        z, filled, top = scaling.z[: count + play.size - d], 0, to_bits(0.0)
+        prediction = forecast = weak = mean_intercept = 0.0
+        if has_intercept:
+            z[count], top, prediction, mean_intercept = 1.0, to_bits(1.0), play[-1], mean[-1]
         for m in range(count):
             j, centred = column(rows, m), entry(rows, i, m)
             first[j] += centred
@@ -183,7 +180,7 @@ def run_stream(
             term = value * mean[j]
             forecast += term
             weak += term if abs(mean[j]) < threshold else 0.0
-            top = max(top, to_bits(abs(centred * 1e300 if scale[j] == 0.0 else value)))
+            top = max(top, to_bits(abs(centred * _OVER_ANY_LIMIT if scale[j] == 0.0 else value)))
         if filled == d:
             nonzeros[d] += 1.0
         else:
@@ -206,7 +203,7 @@ def run_stream(
                 prediction = _predict(rows, count, z, play)
             if not abs(prediction) <= 1e6 * (np.sqrt(second[d]) * scale[d] + learner.reach):
                 return False
-            record["squared_error"] += (target - forecast - mean[-1] * one) ** 2
+            record["squared_error"] += (target - forecast - mean_intercept) ** 2
             _validate(validation, forecast - weak, weak, target)
             slope = loss_slope(prediction, target, quantile)
             learn(learner, z, slope, abs(slope) * largest)
