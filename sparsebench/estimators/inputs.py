@@ -4,7 +4,6 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.model_selection import GroupKFold, check_cv
@@ -86,7 +85,8 @@ def validated(estimator: Any, X: Any, y: Any = _NO_TARGET, *, reset: bool = True
 
 def _has_one_type(X: Any) -> bool:
     """Whether X is a DataFrame whose columns all have the same NumPy type of number."""
-    kinds = set(X.dtypes.tolist()) if isinstance(X, pd.DataFrame) else set()
+    is_frame = hasattr(X, "iloc") and X.ndim == 2  # the estimators do not need pandas
+    kinds = set(X.dtypes.tolist()) if is_frame else set()
     return len(kinds) == 1 and all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds)
 
 

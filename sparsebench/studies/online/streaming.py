@@ -17,6 +17,7 @@ from sparsebench.harness.metrics import squared_error
 from sparsebench.harness.solvers import SOLVERS
 from sparsebench.harness.tasks import problem_task
 from sparsebench.harness.timing import timed
+from sparsebench.kernels.online.elementary import exponentials
 from sparsebench.studies.online.streams import mean, paper_problem, scores
 from sparsebench.studies.rounds import in_rounds
 from sparsebench.studies.standings import Ratio, figure, least, mean_ratio, paired_ratio, timing_ratio
@@ -49,7 +50,7 @@ _IN_WORDS = {
     "20,000 rows": "from 20,000 rows",
 }
 _MAIN = "2000 x 500, five non-zeros, noise 0.1"
-_SGD, _LASSO = "sklearn-sgd", "sklearn-lasso-cv"
+_SGD, _LASSO, _EXPONENTIALS = "sklearn-sgd", "sklearn-lasso-cv", "exponentials"
 _RIVER_SEEDS = 4  # it takes seconds for each
 _QUANTILE_SEEDS = 5  # and so does QuantileRegressor
 _LEARNERS: dict[str, Callable[[], Any]] = {
@@ -128,7 +129,7 @@ def pinball(seed: int, with_peer: bool) -> list[Row]:
 
 
 def speed(n: int, d: int, chunk: int) -> list[Row]:
-    """Rows a second through `partial_fit`, in calls of `chunk` rows."""
+    """Rows a second through `partial_fit`, in calls of `chunk` rows; and of an exponential for each corner alone."""
     problem = paper_problem(0, n, d)
 
     def feed(make: Callable[[], Any]) -> Any:
@@ -138,7 +139,8 @@ def speed(n: int, d: int, chunk: int) -> list[Row]:
         return model.coef_
 
     labels = {"part": "speed", "case": f"{n} x {d}, {chunk} a call"}
-    times = in_rounds({name: partial(feed, make) for name, make in _LEARNERS.items()})
+    calls = {name: partial(feed, make) for name, make in _LEARNERS.items()}
+    times = in_rounds(calls | {_EXPONENTIALS: partial(exponentials, np.linspace(-9, 0, 2 * d), np.empty(2 * d), n)})
     return [labels | {"solver": name, "rows_a_second": n / row["seconds"], **row} for name, row in times.items()]
 
 
@@ -242,11 +244,11 @@ def _accuracy_claims(rows: pd.DataFrame) -> list[Claim]:
     ]
 
 
-def _over_sgd(rows: pd.DataFrame, solvers: list[str], cases: slice) -> Ratio:
-    """The least of these solvers' speeds over SGD's, in these of the `_SPEEDS`."""
+def _least_speed(rows: pd.DataFrame, solvers: list[str], cases: slice, rival: str = _SGD) -> Ratio:
+    """The least of these solvers' speeds over the rival's, in these of the `_SPEEDS`."""
     runs = [case.set_index("solver") for _, case in select(rows, part="speed").groupby("case", sort=False)]
-    pairs = [(case.loc[solver], case.loc[_SGD]) for case in runs[cases] for solver in solvers]
-    return least(timing_ratio(ours["rows_a_second"] / sgd["rows_a_second"], ours, sgd) for ours, sgd in pairs)
+    pairs = [(case.loc[solver], case.loc[rival]) for case in runs[cases] for solver in solvers]
+    return least(timing_ratio(ours["rows_a_second"] / other["rows_a_second"], ours, other) for ours, other in pairs)
 
 
 def _speed_claims(rows: pd.DataFrame) -> list[Claim]:
@@ -264,15 +266,25 @@ def _speed_claims(rows: pd.DataFrame) -> list[Claim]:
             speedup(
                 f"{words} streams rows {target} times as fast as scikit-learn's SGD",
                 f"The time of one epoch of SGDRegressor over {name}'s: the lesser of d = 500 and 10,000, one seed",
-                _over_sgd(rows, [name], _WHOLE_STREAMS),
+                _least_speed(rows, [name], _WHOLE_STREAMS),
                 target,
             )
             for name, (words, target) in learners.items()
         ),
+        *(
+            speedup(
+                f"{learners[name][0]} takes at most 1.5 times as long as its exponentials alone",
+                f"The time of 2d of our own vectorised exponentials a row over {name}'s: the lesser of d = 500 and "
+                "10,000, one seed",
+                _least_speed(rows, [name], _WHOLE_STREAMS, _EXPONENTIALS),
+                target=1 / 1.5,
+            )
+            for name in ("eg", "saew")
+        ),
         speedup(
             "Fed one row a call, the online learners are 5 times as fast as scikit-learn's SGD",
             "SGDRegressor's time over ours at 2000 x 500: the least of eg, saew and online, one seed",
-            _over_sgd(rows, list(learners), _ROW_BY_ROW),
+            _least_speed(rows, list(learners), _ROW_BY_ROW),
             target=5,
         ),
     ]
@@ -295,7 +307,7 @@ def _finding(rows: pd.DataFrame) -> str:
     return (
         f"In one pass over 2000 x 500, OnlineSparseRegressor has {figure(_over_lasso(rows, 'main', 'log_error'))} "
         "times the squared error of scikit-learn's tuned batch Lasso, and on the less favourable of two long streams "
-        f"it is {_over_sgd(rows, ['online'], _WHOLE_STREAMS).in_words()} scikit-learn's SGD."
+        f"it is {_least_speed(rows, ['online'], _WHOLE_STREAMS).in_words()} scikit-learn's SGD."
     )
 
 
