@@ -3,6 +3,7 @@
 import io
 import json
 import lzma
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from sparsebench import Sweep, compare, load_design, load_file, run_study
+from sparsebench.harness import timing
 from sparsebench.harness.choice import choose
+from sparsebench.harness.measure import measure
+from sparsebench.harness.solvers import Solver
 from sparsebench.harness.store import read_table
 from sparsebench.harness.tasks import fold_tasks
 from sparsebench.problems.encoding import encode, learn_encoding, terms_of
 from sparsebench.problems.frames import observe
+from sparsebench.problems.observations import Dependence
 
 SOLVERS = ("--solvers", "hadamard-cv,lasso-cv,ridge-cv,mean")
 SOIL = {"clay": 0.0, "=sand": 3.0, "None": 0.0, "<b>loam$": 0.0}
@@ -160,6 +165,21 @@ def test_groups_and_times_shape_the_outer_and_the_inner_folds():
         compare(np.eye(3), [1, 2, 3], time=["01/02/2020", "02/01/2020", "03/01/2020"])
     with pytest.raises(ValueError, match="2 distinct groups, too few for 5 folds"):
         compare(y[:, None], y, groups=y > 9)
+
+
+def test_the_inner_folds_are_made_outside_the_clock(monkeypatch):
+    clock, splits = SimpleNamespace(seconds=0.0), Dependence.splits
+
+    def slow_splits(*arguments):
+        clock.seconds += 100
+        return splits(*arguments)
+
+    monkeypatch.setattr(Dependence, "splits", slow_splits)
+    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: clock.seconds))
+    y = np.arange(60.0) // 3
+    [task, _] = fold_tasks(observe(y[:, None], y, groups=y), "", 2)
+    row = measure(Solver("spy", Spy()), task)
+    assert (row["status"], row["n_iter"], row["seconds"]) == ("ok", 5, 0)
 
 
 def test_copies_of_a_subject_pass_for_signal_unless_they_are_grouped(cli, tmp_path):

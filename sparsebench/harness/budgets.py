@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from inspect import signature
 from math import gcd
 from typing import Any, NamedTuple
@@ -47,12 +48,8 @@ class Budgeted:
         settings |= dict.fromkeys(self.names, budget)
         if self.trial.solver.fixed_alpha:
             settings["tol"] = _TIGHT_TOL
-
-        def arguments() -> tuple[Any, Matrix, Array]:
-            solver, X, y = self.trial.copies()
-            return self.trial.with_folds(_made_with(solver, X, y, settings), X, y), X, y
-
-        timing = timed(fit, repeats, arguments)
+        make = partial(_made_with, settings=settings)
+        timing = timed(fit, repeats, partial(self.trial.fit_arguments, make))
         return timing.result, timing.seconds
 
     def at(self, budget: int, repeats: int = 1) -> Fit:

@@ -47,13 +47,19 @@ class Trial:
             self.X, self.columns = np.zeros((self.y.size, 1)), [0]
 
     def copies(self) -> tuple[Solver, Matrix, Array]:
-        """Of all that a fit could change."""
+        """Copies of all that a fit could change."""
         solver = replace(self.solver, parameters=deepcopy(self.solver.parameters))
         return solver, in_order(self.X, solver.order), self.y.copy()
 
-    def with_folds(self, model: Any, X: Matrix, y: Array) -> Any:
-        """The model, whose own folds now follow the task's groups or times."""
-        return with_folds(model, self.task.dependence, X, y) if self.task.dependence else model
+    def fit_arguments(
+        self, make: Callable[[Solver, Matrix, Array], Any] = Solver.make_for
+    ) -> tuple[Any, Matrix, Array]:
+        """A new model, and copies of X and y. The model's own folds follow the task's groups or times."""
+        solver, X, y = self.copies()
+        model = make(solver, X, y)
+        if self.task.dependence:
+            model = with_folds(model, self.task.dependence, X, y)
+        return model, X, y
 
     def duality_gap(self, model: Any) -> float:
         """That of a fixed-alpha Lasso, over the mean square of y."""
@@ -174,7 +180,7 @@ def _time_fit(trial: Trial, repeats: int) -> tuple[Timing, Row]:
         return timing, {"status": "ok" if gap <= GAP else "not converged", "duality_gap": gap}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        timing = timed(lambda solver, X, y: fit(trial.with_folds(solver.make(), X, y), X, y), repeats, trial.copies)
+        timing = timed(fit, repeats, trial.fit_arguments)
     unconverged = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
     return timing, {"status": "not converged" if unconverged else "ok"}
 
