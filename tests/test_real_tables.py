@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Lasso
 from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
@@ -21,6 +22,7 @@ from sparsebench.harness import timing
 from sparsebench.harness.choice import choose
 from sparsebench.harness.measure import measure
 from sparsebench.harness.solvers import Solver
+from sparsebench.harness.spelling import resolve_solvers
 from sparsebench.harness.store import read_table
 from sparsebench.harness.tasks import fold_tasks
 from sparsebench.problems.encoding import encode, learn_encoding, terms_of
@@ -203,18 +205,36 @@ def test_copies_of_a_subject_pass_for_signal_unless_they_are_grouped(cli, tmp_pa
         (["forest", "lasso-cv", "mean"], "mean", "Nothing predicts"),
     ],
 )
-def test_the_choice_is_the_sparsest_that_is_tied(tied, chosen, words):
-    table = pd.DataFrame({"solver": ["forest", "ridge-cv", "lasso-cv", "hadamard-cv", "mean"], "test_mse": range(5)})
-    choice = choose(
-        table.assign(test_mse_tied=table["solver"].isin(tied), test_mse_se=5, n_nonzero=[None, 50, 20, 5, None])
-    )
-    assert choice.solver == chosen
+@pytest.mark.parametrize("label", [str, str.upper])
+def test_the_choice_is_the_sparsest_that_is_tied(tied, chosen, words, label):
+    given = {"forest": RandomForestRegressor()} | {
+        name: name for name in ("ridge-cv", "lasso-cv", "hadamard-cv", "mean")
+    }
+    solvers = resolve_solvers({name if name == "forest" else label(name): one for name, one in given.items()})
+    table = pd.DataFrame({"solver": [solver.name for solver in solvers], "test_mse": range(5), "test_mse_se": 5})
+    table = table.assign(test_mse_tied=[name in tied for name in given], n_nonzero=[None, 50, 20, 5, None])
+    choice = choose(table, solvers)
+    assert choice.solver == label(chosen)
     assert words in choice.reason
 
 
 def test_the_mean_is_not_chosen_for_a_weak_test_alone():
     table = pd.DataFrame({"solver": ["lasso-cv", "mean"], "test_mse": [117, 204], "n_nonzero": [8, None]})
-    assert choose(table.assign(test_mse_se=12, test_mse_tied=True)).solver == "lasso-cv"
+    table = table.assign(test_mse_se=12, test_mse_tied=True)
+    assert choose(table, resolve_solvers("lasso-cv,mean")).solver == "lasso-cv"
+
+
+@pytest.mark.parametrize(
+    ("label", "solver", "ending"),
+    [
+        ("bayes", "spike-slab", "and small shares of the less likely ones: no other linear model ties"),
+        ("mean", "lasso-cv", "in a typical fold: no other linear model ties"),
+        ("ridge-cv", "sklearn-ridge-logistic(l1_ratio=1)", "in a typical fold: no other linear model ties"),
+    ],
+)
+def test_the_reason_follows_the_solver_and_not_its_label(label, solver, ending):
+    table = pd.DataFrame({"solver": [label], "test_mse": 1, "test_mse_se": 1, "test_mse_tied": True, "n_nonzero": 3})
+    assert ending in choose(table, resolve_solvers({label: solver})).reason
 
 
 def predicted(cli, tmp_path, frame):

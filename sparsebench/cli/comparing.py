@@ -62,7 +62,7 @@ class Run(NamedTuple):
         tasks = fold_tasks(data, file.name, folds, self.seed, outcome=kind)
         table, details = self._compare((task._replace(keeps_details=True) for task in tasks), folds, solvers, title)
         scored = [solver for solver, status in zip(solvers, table["status"], strict=True) if status in SCORED]
-        choice = choose(table, [solver.name for solver in scored if makes_own_columns(solver, data)])
+        choice = choose(table, solvers, [solver.name for solver in scored if makes_own_columns(solver, data)])
         print_text(choice.reason, err=self.form != Format.table)
         if features_out or out:
             if choice.solver is None:

@@ -67,8 +67,7 @@ def _linear_fit(solver: Solver, task: Task) -> LinearFit:
     trial = Trial(solver, task)
     with prints_to_stderr(), warnings.catch_warnings(action="ignore"):  # the table has said whether it converges
         estimator = fit(*trial.fit_arguments())
-        is_mean = solver.source == SOLVERS["mean"].source
-        coef = np.zeros(task.X.shape[1]) if is_mean else trial.coefficients(estimator)
+        coef = np.zeros(task.X.shape[1]) if solver.is_mean else trial.coefficients(estimator)
         if coef is None:
             raise ValueError("its predictions are not linear in the features")
         link, intercept = _link_and_intercept(estimator, trial, coef)

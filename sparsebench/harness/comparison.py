@@ -104,7 +104,7 @@ def compare(
     with isolating(None):
         table = compare_on(tasks, chosen, threads, timeout)
     if not isinstance(X, Problem):
-        table.attrs["chosen"], table.attrs["choice"] = choose(table)
+        table.attrs["chosen"], table.attrs["choice"] = choose(table, chosen)
     return table
 
 

@@ -39,6 +39,17 @@ class Solver:
         return isinstance(self.source, str) and self.source.startswith("sparsebench:")
 
     @property
+    def class_name(self) -> str:
+        """The name of its estimator's class, whatever its label. Nothing is imported."""
+        return self.source.partition(":")[2] if isinstance(self.source, str) else type(self.source).__name__
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether it predicts the training mean, and so uses no feature."""
+        strategy = self.parameters.get("strategy", getattr(self.source, "strategy", "mean"))
+        return self.class_name == "DummyRegressor" and strategy == "mean"
+
+    @property
     def classifies(self) -> bool:
         """Whether it predicts labels."""
         if self.description:  # a named solver, which need not be installed
