@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 
 from sparsebench import load_diabetes_quadratic, make_problem, rip_lower_bound
 from sparsebench.problems import population
-from sparsebench.problems.generator import check_problem
+from sparsebench.problems.arguments import check_problem
 
 COVARIANCES = {
     "gaussian": np.eye(10),

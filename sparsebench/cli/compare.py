@@ -56,7 +56,7 @@ def compare(
         from sparsebench.harness.head_start import started_early
 
         context.with_resource(started_early(threads))
-    from sparsebench.problems.generator import check_problem
+    from sparsebench.problems.arguments import check_problem
 
     options: dict[str, Any] = {name: context.params[name] for name in _FOR_PROBLEMS}
     options["outcome"] = outcome or "continuous"

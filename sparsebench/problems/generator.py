@@ -2,23 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike
-from scipy import sparse
 from scipy.special import ndtr, ndtri
 
-from sparsebench.common import Array, Matrix, check_choice
+from sparsebench.common import Array, Matrix
+from sparsebench.problems.arguments import check_count, check_problem
 from sparsebench.problems.designs import DESIGNS
-from sparsebench.problems.outcomes import OUTCOMES, draw_outcome
-from sparsebench.problems.population import Population, check_matrix, forget_scan, sample_population
+from sparsebench.problems.outcomes import draw_outcome
+from sparsebench.problems.population import Population, forget_scan, sample_population
 from sparsebench.problems.signals import LAYOUTS, SIGNALS, halving_tail, minimax_error, noise_floor
 
-# X, the test rows and one solver's own copy must fit together.
-_COPIES = 3
+__all__ = ["Problem", "check_problem", "make_problem"]
+
 # A signal with less than this share of its variance on independent columns has cancelled, up to rounding.
 _CANCELLED = 1e-20
 
@@ -111,7 +109,7 @@ class Problem:
 
         A design from data draws from all of its rows with replacement, and adds fresh noise.
         """
-        _check_count("chunk_size", chunk_size, 1)
+        check_count("chunk_size", chunk_size, 1)
         rng = np.random.default_rng([self.seed, 3])
         for start in range(0, n_samples, chunk_size):
             yield self._draw(rng, min(chunk_size, n_samples - start))
@@ -221,7 +219,7 @@ def make_problem(
     (array([1., 0., 0., 1., 0., 0., 1.]), 0.5)
     """
     seed = int(np.random.default_rng().integers(2**63)) if random_state is None else random_state
-    _check_count("random_state", seed, 0)
+    check_count("random_state", seed, 0)
     forget_scan(design)
     shape = n_samples, n_features, n_nonzero
     parameter, sizes = check_problem(
@@ -247,67 +245,6 @@ def make_problem(
     return Problem(X, y, coef, design, parameter, noise, seed, n_nonzero, population, outcome)
 
 
-def check_problem(
-    n_samples: int,
-    n_features: int,
-    n_nonzero: int,
-    design: str | Matrix = "gaussian",
-    correlation: float | None = None,
-    density: float | None = None,
-    signal: str | ArrayLike = "equal",
-    amplitude: float = 1.0,
-    signs: str = "mixed",
-    layout: str = "random",
-    noise: float | None = None,
-    snr: float | None = None,
-    seed: int = 0,
-    outcome: str = "continuous",
-) -> tuple[float, Array]:
-    """Refuse impossible arguments, without drawing. Returns the design's parameter and the signal's sizes."""
-    _check_count("n_samples", n_samples, 1)
-    _check_count("n_features", n_features, 1)
-    _check_count("n_nonzero", n_nonzero, 0)
-    if n_nonzero > n_features:
-        raise ValueError(f"n_nonzero ({n_nonzero}) cannot exceed n_features ({n_features}).")
-    check_choice("outcome", outcome, OUTCOMES)
-    if outcome != "continuous" and noise is not None:
-        raise ValueError(f"A {outcome} outcome has its own noise. Set the signal's strength by amplitude or snr.")
-    if snr is not None:
-        _check_snr(snr, noise, signal, n_nonzero)
-    noise = 1.0 if noise is None else noise
-    if not 0 <= noise < np.inf:
-        raise ValueError(f"noise must be a finite standard deviation of at least 0, got {noise!r}.")
-    check_choice("signs", signs, ("mixed", "positive"))
-    check_choice("layout", layout, LAYOUTS)
-    if isinstance(design, str):
-        parameter = _design_parameter(design, correlation, density)
-        entries = int(n_samples) * int(n_features) * (2 * parameter if design == "sparse" else 1)
-    else:
-        if correlation is not None or density is not None:
-            raise ValueError("A design from data takes no correlation or density: it has those of its own columns.")
-        check_matrix(design, n_samples, n_features)
-        column = 2 * design.nnz / design.shape[1] if sparse.issparse(design) else design.shape[0]
-        parameter, entries = 0.0, column * int(n_features)
-    _check_memory(8 * (entries + n_samples + n_features), n_samples, n_features)
-    return parameter, _sizes(signal, n_nonzero, amplitude, noise_floor(n_samples, n_features, noise), seed)
-
-
-def _check_count(name: str, count: int, least: int) -> None:
-    if not isinstance(count, Integral) or int(count) < least:
-        raise ValueError(f"{name} must be an integer of at least {least}, got {count!r}.")
-
-
-def _check_snr(snr: float, noise: float | None, signal: str | ArrayLike, n_nonzero: int) -> None:
-    if noise is not None:
-        raise ValueError("Give noise or snr, not both: snr sets the noise.")
-    if not isinstance(snr, Real) or not float(snr) > 0:
-        raise ValueError(f"snr must be a positive number, got {snr!r}.")
-    if n_nonzero == 0:
-        raise ValueError("snr needs a signal, but n_nonzero is 0. Give noise instead.")
-    if isinstance(signal, str) and signal in SIGNALS and SIGNALS[signal].needs_noise:
-        raise ValueError(f"The {signal} signal is sized by the noise floor, so give noise instead of snr.")
-
-
 def _plant(rng: np.random.Generator, d: int, sizes: Array, layout: str, signs: str, has_tail: bool) -> Array:
     def signed(values: Array) -> Array:
         return values * rng.permutation((-1.0) ** np.arange(values.size)) if signs == "mixed" else values
@@ -324,41 +261,3 @@ def _plant(rng: np.random.Generator, d: int, sizes: Array, layout: str, signs: s
 def _moments(w: Array, design: str, parameter: float, population: Population | None) -> tuple[Any, Any]:
     """The mean and the variance of `x @ w` for a new row x."""
     return (0.0, DESIGNS[design].variance(w, parameter)) if population is None else population.moments(w)
-
-
-def _design_parameter(design: str, correlation: float | None, density: float | None) -> float:
-    check_choice("design", design, DESIGNS)
-    if correlation is not None and not 0 <= correlation < 1:
-        raise ValueError(f"correlation must be in [0, 1), got {correlation!r}.")
-    if density is not None and not 0 < density <= 1:
-        raise ValueError(f"density must be in (0, 1], got {density!r}.")
-    given = {"correlation": correlation, "density": density}
-    value = given.pop(DESIGNS[design].parameter, None)
-    for name, unused in given.items():
-        if unused:
-            takers = ", ".join(key for key, entry in DESIGNS.items() if entry.parameter == name)
-            raise ValueError(f"The {design} design takes no {name}; these do: {takers}.")
-    return DESIGNS[design].default if value is None else value
-
-
-def _sizes(signal: str | ArrayLike, k: int, amplitude: float, floor: float, seed: int) -> Array:
-    if not isinstance(signal, str):
-        sizes = np.asarray(signal, dtype=float)
-        if sizes.shape != (k,) or not np.all(np.isfinite(sizes) & (sizes != 0)):
-            raise ValueError(f"signal must hold n_nonzero ({k}) finite, non-zero sizes.")
-        return sizes
-    check_choice("signal", signal, SIGNALS)
-    if not 0 < amplitude < np.inf:
-        raise ValueError(f"amplitude must be positive and finite, got {amplitude!r}.")
-    if SIGNALS[signal].needs_noise and floor == 0:
-        raise ValueError(f"The {signal} signal is sized by the noise floor, so noise must be positive.")
-    return SIGNALS[signal].sizes(k, amplitude, floor, np.random.default_rng([seed, 4]))
-
-
-def _check_memory(n_bytes: float, n: int, d: int) -> None:
-    available = psutil.virtual_memory().available
-    if _COPIES * n_bytes > available:
-        raise ValueError(
-            f"A {n:,} x {d:,} problem needs {_COPIES * n_bytes / 1e9:,.1f} GB of memory "
-            f"({_COPIES} copies of X), and {available / 1e9:,.1f} GB is available."
-        )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsebench.common import Array
-from sparsebench.problems.generator import check_problem
+from sparsebench.problems.arguments import check_problem
 
 
 def make_matrix_problem(
