@@ -93,12 +93,8 @@ class Stream(tracking.Gated):
             raise NotImplementedError("this commit does not have it")
         if not hasattr(self, "model"):
             data = problem(500 if estimator == "CalibratedSAEW" else 5000, 500, 5, "gaussian")  # it is 18 learners
-            self.model, self.X, self.y, self.truth = (
-                getattr(sparsebench, estimator)(),
-                data["X"],
-                data["y"],
-                data["coef"],
-            )
+            self.X, self.y, self.truth = data["X"], data["y"], data["coef"]
+            self.model = getattr(sparsebench, estimator)()
             self.time_fit()
 
     def fit(self):

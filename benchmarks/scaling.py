@@ -23,10 +23,12 @@ class ToTarget:
         }
 
     def track_n_iter(self, hits, solver, n_samples):
-        return tracking.finite(hits[solver, n_samples][0])
+        n_iter, _ = hits[solver, n_samples]
+        return tracking.finite(n_iter)
 
     def track_seconds(self, hits, solver, n_samples):
-        return tracking.finite(hits[solver, n_samples][1])
+        _, seconds = hits[solver, n_samples]
+        return tracking.finite(seconds)
 
     track_n_iter.unit = "iterations"
     track_seconds.unit = "seconds"

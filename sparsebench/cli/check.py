@@ -6,7 +6,7 @@ import typer
 
 from sparsebench.cli.output import Format, print_table
 
-_OUTCOMES = (
+_MESSAGE_BY_EXIT_STATUS = (
     "No regression.",
     "Regression: see the top of the table.",
     "Not everything could be measured.",
@@ -36,7 +36,7 @@ def check(
     if table.empty:
         raise ValueError(f"Nothing was measured: no benchmark of the gate matches {bench!r}.")
     print_table(table, form)
-    _say(_OUTCOMES[exit_status(table)])
+    _say(_MESSAGE_BY_EXIT_STATUS[exit_status(table)])
     raise typer.Exit(exit_status(table))
 
 

@@ -52,12 +52,12 @@ def check_commits(base: str, head: str, pattern: str, rounds: int, say: Say) -> 
             before, after = (Side(side, installed[side], suites[judged_by], Path(scratch)) for side in commits)
 
             say("Running each benchmark once")
-            with processes(before, after, say) as pair:
-                at_head = list(pair[1].benchmarks())
-                names = list(filter(selected, dict.fromkeys([*pair[0].benchmarks(), *at_head])))
+            with processes(before, after, say) as (on_base, on_head):
+                at_head = list(on_head.benchmarks())
+                names = list(filter(selected, dict.fromkeys([*on_base.benchmarks(), *at_head])))
                 for name in names:
                     measure_of(name)  # refuses what it could not judge, before any work
-                once = call_once(*pair, names)
+                once = call_once(on_base, on_head, names)
             if "head" not in suites:
                 at_head = []
             elif judged_by == "base" and _sources(suites["head"]) != _sources(suites["base"]):

@@ -21,8 +21,8 @@ from sparsebench.harness.tasks import Preparation, Task, whole_task
 from sparsebench.harness.worker import Lost
 from sparsebench.problems.observations import Observations
 
-SURE = 0.9  # an inclusion probability
-_INTERVAL = (0.05, 0.95)
+SURE = 0.9  # the inclusion probability from which a feature counts as sure
+_INTERVAL = (0.05, 0.95)  # the posterior quantiles between which a coefficient is reported
 _WITH_PATH = {"continuous": "lasso-cv", "binary": "logistic-cv", "count": "poisson-cv"}
 
 
@@ -44,7 +44,12 @@ class Analysis(NamedTuple):
     held_out: pd.DataFrame
     estimator: Any
     whole: Task  # of all rows
-    terms: list[str]
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of the model's columns."""
+        assert self.whole.preparation
+        return self.whole.preparation.terms
 
     def with_path(self) -> tuple[str, Any]:
         """The chosen estimator if it has a path and a validation curve, and otherwise our tuned Lasso."""
@@ -118,7 +123,6 @@ def analyse(solver: Solver, data: Observations, folds: list[Details], outcome: s
         pd.DataFrame({"observed": observed, "predicted": predicted}),
         fitted.estimator,
         whole,
-        terms,
     )
 
 

@@ -19,7 +19,7 @@ _ENTRIES = 4_000_000  # of the dense rows that are predicted at once
 _PAIRS = 8  # of rows, between which a model is first tried for linearity
 _AGREEMENT = 1e-4  # of the predictions' range; float32 arithmetic is well within it
 # A probe lies this many times further out than the data, so that the intercept's rounding is lost beside its effect.
-_REACH = 2.0**40
+_PROBE_SCALE = 2.0**40
 _BRANCHES = 8  # the parts into which a group of columns is split if it has any effect
 
 
@@ -128,7 +128,7 @@ def _probe(predict: Callable[[Matrix], Array], X: Matrix, size: float) -> Array:
     So k non-zero coefficients take about k log d rows, and the rest are exactly zero.
     """
     d = X.shape[1]
-    steps = _REACH * _column_sizes(X) * np.random.default_rng(0).uniform(1, 2, d)  # uneven, lest effects cancel
+    steps = _PROBE_SCALE * _column_sizes(X) * np.random.default_rng(0).uniform(1, 2, d)  # uneven, lest effects cancel
     try:
         intercept, as_dense = predict(sparse.csr_matrix((1, d)))[0], False
     except Exception:  # it does not take sparse rows, which are far cheaper

@@ -12,13 +12,8 @@ from sparsebench.harness.measure import measure as measure_whole
 from sparsebench.harness.solvers import Solver
 from sparsebench.harness.tasks import Task
 
-ERRORS = (
-    "squared_error",
-    "relative_risk",
-    "test_mse",
-    "test_deviance",
-    "duality_gap",
-)  # the measures that can have a target
+# The measures that can have a target.
+ERRORS = ("squared_error", "relative_risk", "test_mse", "test_deviance", "duality_gap")
 
 
 class Hit(NamedTuple):

@@ -99,9 +99,10 @@ def warm_up(solver: Solver, threads: int) -> float:
     """Fit a small problem with the held task's kind of X, and return the seconds that Numba compiled for."""
     like, small = _held["task"].X, problem_task(make_problem(60, 400, 3, outcome=_held["task"].outcome), 5)
     assert small.test is not None
+    X_test, y_test = small.test
 
     def convert(X: Any) -> Any:
         return sparse.csr_array(X, dtype=like.dtype) if sparse.issparse(like) else X.astype(like.dtype)
 
-    small = small._replace(X=convert(small.X), test=(convert(small.test[0]), small.test[1]))
+    small = small._replace(X=convert(small.X), test=(convert(X_test), y_test))
     return float(_measure(solver, small, threads, repeats=1).get("compile_seconds", 0))

@@ -32,7 +32,7 @@ def is_foreign(solver: Solver) -> bool:
 
 
 def _repeats(task: Task) -> int:
-    """Of a quick fit, to time it. On data the folds are the repeats."""
+    """How often a quick fit is timed. On data the folds are the repeats."""
     return 1 if "fold" in task.labels else 3
 
 

@@ -42,7 +42,7 @@ class Trial:
         self.solver, self.task, self.y = solver, task, task.target_for(solver)
         self.columns: Any = task.support if solver.oracle and task.coef is not None else slice(None)
         self.is_frame = task.frames is not None and not solver.description and takes_frames(solver.make())
-        self.X = task.frames[0] if task.frames and self.is_frame else task.X[:, self.columns]
+        self.X = task.frames.train if task.frames and self.is_frame else task.X[:, self.columns]
         if solver.oracle and not self.X.shape[1]:
             self.X, self.columns = np.zeros((self.y.size, 1)), [0]
 
@@ -62,7 +62,7 @@ class Trial:
         return model, X, y
 
     def duality_gap(self, model: Any) -> float:
-        """That of a fixed-alpha Lasso, over the mean square of y."""
+        """The duality gap of a fixed-alpha Lasso, over the mean square of y."""
         alphas = np.array([metrics.fixed_alpha(self.X, self.y)])
         return metrics.relative_gap(self.X, self.y, model.coef_[:, None], alphas)
 
@@ -70,8 +70,8 @@ class Trial:
         """On the test rows, if there are any."""
         if not self.task.test:
             return Scores({}, {})
-        rows = self.task.frames[1] if self.task.frames and self.is_frame else self.task.test[0][:, self.columns]
-        X, y = in_order(rows, "C"), self.task.test[1]
+        X, y = self.task.test
+        X = in_order(self.task.frames.test if self.task.frames and self.is_frame else X[:, self.columns], "C")
         if self.task.outcome == "binary":
             return score_classes(model, X, y, self.task.levels, self.solver.classifies)
         return score_numbers(model, X, y, self.task.outcome)
@@ -199,9 +199,9 @@ def _fit_and_score(trial: Trial, repeats: int) -> Row:
     row |= scores.whole
     coef, task = trial.coefficients(model), trial.task
     if task.keeps_details and task.preparation:
-        used: Any = (
-            [] if coef is None or trial.is_frame else np.flatnonzero(metrics.is_nonzero(selected_by(model, coef)))
-        )
+        used: Iterable[int] = ()
+        if coef is not None and not trial.is_frame:
+            used = np.flatnonzero(metrics.is_nonzero(selected_by(model, coef)))
         row["details"] = Details({task.preparation.terms[j] for j in used}, scores.pairs)
     return row | trial.coefficient_scores(coef, model)
 

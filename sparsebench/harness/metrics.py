@@ -4,6 +4,8 @@ import numpy as np
 
 from sparsebench.common import Array, Matrix
 
+_NEGLIGIBLE = 1e-6  # a coefficient under this share of the largest counts as zero
+
 
 def squared_error(coef: Array, truth: Array) -> float:
     """`|coef - truth|^2`."""
@@ -12,14 +14,14 @@ def squared_error(coef: Array, truth: Array) -> float:
 
 def support_f1(coef: Array, truth: Array, noise_floor: float) -> float:
     """The F1 score of the support. Iterates are never exactly sparse, so entries count from half the floor."""
-    found, wanted = np.abs(coef) > max(noise_floor / 2, 1e-6 * np.abs(truth).max()), truth != 0
+    found, wanted = np.abs(coef) > max(noise_floor / 2, _NEGLIGIBLE * np.abs(truth).max()), truth != 0
     total = found.sum() + wanted.sum()
     return float(2 * (found & wanted).sum() / total) if total else 1.0
 
 
 def is_nonzero(coef: Array) -> Array:
     """Which coefficients are above a millionth of the largest."""
-    return np.abs(coef) > 1e-6 * np.abs(coef).max()
+    return np.abs(coef) > _NEGLIGIBLE * np.abs(coef).max()
 
 
 def support_scores(coef: Array, truth: Array) -> dict[str, float]:
@@ -38,7 +40,9 @@ def support_scores(coef: Array, truth: Array) -> dict[str, float]:
 
 def alpha_max(X: Matrix, y: Array, centre: bool = True) -> float:
     """The smallest alpha at which the Lasso is zero."""
-    return float(np.abs((y - centre * y.mean()) @ X).max() / len(y))
+    if centre:
+        y = y - y.mean()
+    return float(np.abs(y @ X).max() / len(y))
 
 
 def fixed_alpha(X: Matrix, y: Array) -> float:
@@ -48,9 +52,11 @@ def fixed_alpha(X: Matrix, y: Array) -> float:
 
 def relative_gap(X: Matrix, y: Array, coefs: Array, alphas: Array, centre: bool = True) -> float:
     """The Lasso's largest duality gap over the mean square of y, with a column of `coefs` for each alpha."""
-    y = y - centre * y.mean()
+    if centre:
+        y = y - y.mean()
     residuals = y[:, None] - X @ coefs.astype(float)
-    residuals -= centre * residuals.mean(axis=0)
+    if centre:
+        residuals -= residuals.mean(axis=0)
     penalties = len(y) * alphas
     scale = penalties / np.maximum(np.abs(X.T @ residuals).max(axis=0), penalties)
     primal = (residuals**2).sum(axis=0) / 2 + penalties * np.abs(coefs).sum(axis=0)

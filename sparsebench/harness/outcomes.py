@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from sparsebench.common import Array, Matrix
 from sparsebench.harness.coefficients import finite
 
-_NEAREST = 1e-6  # to an impossible mean that a prediction counts as, so that one row costs a finite deviance
+_CLIP = 1e-6  # predicted means are kept this far inside their range, so that each row's deviance is finite
 
 
 class Scores(NamedTuple):
@@ -31,7 +31,7 @@ def score_numbers(model: Any, X: Matrix, y: Array, outcome: str) -> Scores:
     mean = finite(model.predict(X), "predictions").reshape(y.shape)
     by_row = {"test_mse": (mean - y) ** 2}
     if outcome == "count":
-        by_row["test_deviance"] = deviances(y, np.maximum(mean, _NEAREST), outcome)
+        by_row["test_deviance"] = deviances(y, np.maximum(mean, _CLIP), outcome)
     return Scores(by_row, {}, (y, mean))
 
 
@@ -50,7 +50,7 @@ def score_classes(model: Any, X: Matrix, y: Array, levels: tuple[float, float], 
     whole = {"test_auc": float(roc_auc_score(is_high, order))} if np.ptp(is_high) else {}
     if chance is None:
         return Scores({}, whole)
-    deviance = deviances(is_high, np.clip(chance, _NEAREST, 1 - _NEAREST), "binary")
+    deviance = deviances(is_high, np.clip(chance, _CLIP, 1 - _CLIP), "binary")
     return Scores(
         {"test_mse": ((chance - is_high) * (high - low)) ** 2, "test_deviance": deviance}, whole, (is_high, chance)
     )

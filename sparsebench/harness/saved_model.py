@@ -95,7 +95,7 @@ class SavedModel(NamedTuple):
         if sparse.issparse(matrix.X):  # such a file leaves out the features that are all zero
             known = set(matrix.names)
             has = np.array([part.name in known or not part.name[1:].isdecimal() for part in self.encoding], bool)
-            model = self._replace(coef=self.coef * has).pruned()
+            model = self._replace(coef=np.where(has, self.coef, 0.0)).pruned()
         coef[model._places(matrix.names)] = model.coef
         return np.arange(1, len(matrix.y) + 1), linear_product(matrix.X, coef), []
 

@@ -13,7 +13,8 @@ from sparsebench.harness.formulas import OBSERVED, TRUTH, Formula
 from sparsebench.harness.metrics import alpha_max, fixed_alpha
 
 ORACLE = r"\boracle\b"  # in the name of every solver that is helped by the truth
-_OF_THE_GAP = {"alpha", "tol", "fit_intercept", "positive"}  # the arguments that timing to a duality gap fixes
+_FIXED_BY_GAP = {"alpha", "tol", "fit_intercept", "positive"}  # the arguments that timing to a duality gap fixes
+_ALPHA_TENTH = {"alpha": Formula("alpha_max / 10")}
 _ANY_PROBLEM = dict.fromkeys(OBSERVED + TRUTH, 1) | {"n_samples": 100, "n_features": 100, "n_nonzero": 10}
 
 
@@ -73,10 +74,8 @@ class Solver:
     def with_arguments(self, arguments: Mapping[str, Any]) -> "Solver":
         """The solver with these arguments too. A Lasso with an objective or `tol` of its own is not timed to a gap."""
         solver = self
-        if self.fixed_alpha and _OF_THE_GAP & set(arguments):
-            solver = replace(
-                self, fixed_alpha=False, parameters={**self.parameters, "alpha": Formula("alpha_max / 10")}
-            )
+        if self.fixed_alpha and _FIXED_BY_GAP & set(arguments):
+            solver = replace(self, fixed_alpha=False, parameters={**self.parameters, **_ALPHA_TENTH})
         return replace(solver, parameters={**solver.parameters, **arguments})
 
     def given(self, known: Mapping[str, Any]) -> "Solver":
@@ -137,12 +136,11 @@ def _of_outcome(outcome: str, *solvers: Solver) -> list[Solver]:
 
 _SKLEARN = "sklearn.linear_model"
 _GENERALISED = "sparsebench.harness.generalised_peers"
-_TENTH = {"alpha": Formula("alpha_max / 10")}
 _PEERS = "sparsebench.harness.peers"
 _BRIDGE = "sparsebench.harness.bridge.regressors"
-_NET = {"l1_ratio": 0.9, **_TENTH}
+_NET = {"l1_ratio": 0.9, **_ALPHA_TENTH}
 _NET_WORDS = "nine tenths l1, at the Lasso's alpha_max / 10"
-_PATIENT = {"max_iter": 100_000}
+_MAX_ITER = {"max_iter": 100_000}
 _NAMED = [
     Solver("hadamard-cv", "sparsebench:HadamardGDCV", "Hadamard flow, cross-validated", headline=True),
     Solver("spike-slab", "sparsebench:SpikeSlabRegressor", "posterior mean under a learnt prior", headline=True),
@@ -190,12 +188,12 @@ _NAMED = [
         "sklearn-lasso-cv",
         f"{_SKLEARN}:LassoCV",
         "scikit-learn's LassoCV, with 100 times its default limit on iterations",
-        _PATIENT,
+        _MAX_ITER,
         headline=True,
         order="F",
     ),
-    Solver("sklearn-enet", f"{_SKLEARN}:ElasticNet", f"scikit-learn's, {_NET_WORDS}", _NET | _PATIENT, order="F"),
-    Solver("sklearn-enet-cv", f"{_SKLEARN}:ElasticNetCV", "scikit-learn's, run to convergence", _PATIENT, order="F"),
+    Solver("sklearn-enet", f"{_SKLEARN}:ElasticNet", f"scikit-learn's, {_NET_WORDS}", _NET | _MAX_ITER, order="F"),
+    Solver("sklearn-enet-cv", f"{_SKLEARN}:ElasticNetCV", "scikit-learn's, run to convergence", _MAX_ITER, order="F"),
     Solver(
         "oracle-least-squares",
         f"{_SKLEARN}:LinearRegression",
@@ -232,17 +230,19 @@ _NAMED = [
     *_of_outcome(
         "binary",
         Solver("logistic-cv", "sparsebench:SparseLogisticRegressionCV", "l1 logistic, cross-validated", headline=True),
-        Solver("logistic", "sparsebench:SparseLogisticRegression", "l1 logistic, at alpha_max / 10", _TENTH, True),
+        Solver(
+            "logistic", "sparsebench:SparseLogisticRegression", "l1 logistic, at alpha_max / 10", _ALPHA_TENTH, True
+        ),
         Solver("sklearn-logistic-cv", f"{_GENERALISED}:sklearn_logistic_cv", "scikit-learn's, l1", headline=True),
         Solver("sklearn-saga-cv", f"{_GENERALISED}:sklearn_logistic_cv", "the same by saga", {"solver": "saga"}),
-        Solver("sklearn-ridge-logistic", f"{_SKLEARN}:LogisticRegression", "scikit-learn's default", _PATIENT, True),
+        Solver("sklearn-ridge-logistic", f"{_SKLEARN}:LogisticRegression", "scikit-learn's default", _MAX_ITER, True),
         Solver("glmnet-logistic-cv", f"{_BRIDGE}:GlmnetLogisticCV", "R's cv.glmnet, binomial; needs Rscript"),
     ),
     *_of_outcome(
         "count",
         Solver("poisson-cv", "sparsebench:SparsePoissonRegressorCV", "l1 Poisson, cross-validated", headline=True),
-        Solver("poisson", "sparsebench:SparsePoissonRegressor", "l1 Poisson, at alpha_max / 10", _TENTH, True),
-        Solver("sklearn-ridge-poisson", f"{_SKLEARN}:PoissonRegressor", "scikit-learn's default", _PATIENT, True),
+        Solver("poisson", "sparsebench:SparsePoissonRegressor", "l1 Poisson, at alpha_max / 10", _ALPHA_TENTH, True),
+        Solver("sklearn-ridge-poisson", f"{_SKLEARN}:PoissonRegressor", "scikit-learn's default", _MAX_ITER, True),
         Solver("glmnet-poisson-cv", f"{_BRIDGE}:GlmnetPoissonCV", "R's cv.glmnet, Poisson; needs Rscript"),
     ),
 ]

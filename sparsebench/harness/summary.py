@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sparsebench.harness.measure import Row
+from sparsebench.harness.solvers import ORACLE
 from sparsebench.harness.ties import independent_draws, is_tied, samples_within
 from sparsebench.harness.uncertainty import mean_standard_error, median_standard_error
 
@@ -70,7 +71,7 @@ def by_problem(table: pd.DataFrame, keys: Sequence[str]) -> list[pd.DataFrame]:
 
 def is_oracle(table: pd.DataFrame) -> pd.Series:
     """Which rows were helped by the truth. They are shown, and never win."""
-    named = table["solver"].astype(str).str.contains(r"\boracle\b")
+    named = table["solver"].astype(str).str.contains(ORACLE)
     return named | table["oracle"].eq(1) if "oracle" in table else named
 
 

@@ -31,14 +31,21 @@ class Preparation(NamedTuple):
     terms: list[str]  # the names of the task's columns
 
     def apply(self, X: Any) -> Matrix:
-        """To other rows."""
+        """Encode and standardise other rows."""
         return self.scaler.transform(X if self.encoding is None else _encoded(self.encoding, X))
 
     def columns(self, data: Observations) -> Encoding:
-        """The encoding, which a matrix does without."""
+        """The encoding, or for a matrix one that takes each column as it is."""
         return self.encoding or [
             Numbers(name, float(mean), False) for name, mean in zip(data.names, self.scaler.mean_, strict=True)
         ]
+
+
+class Frames(NamedTuple):
+    """A task's rows as the user gave them."""
+
+    train: pd.DataFrame
+    test: pd.DataFrame | None
 
 
 class Task(NamedTuple):
@@ -55,7 +62,7 @@ class Task(NamedTuple):
     levels: tuple[float, float] = (0.0, 1.0)  # of a binary y
     preparation: Preparation | None = None
     dependence: Dependence | None = None  # of the training rows
-    frames: tuple[Any, Any] | None = None  # the training and test rows as the user gave them
+    frames: Frames | None = None
     keeps_details: bool = False  # whether a row is to hold its `Details`
 
     @property
@@ -128,7 +135,8 @@ def _splits(data: Observations, cv: Any, seed: int, outcome: str) -> Iterable[Sp
     Shuffled folds have their training rows shuffled too, lest a solver's own consecutive folds follow the file's
     sorting. Other splits keep their order.
     """
-    dependence, y = data.dependence, data.y == data.y.max() if outcome == "binary" else data.y
+    dependence = data.dependence
+    y = data.y == data.y.max() if outcome == "binary" else data.y
     if isinstance(cv, int | np.integer):
         if dependence:
             splits = dependence.splits(int(cv), seed)
@@ -155,6 +163,9 @@ def _task(data: Observations, train: Array, test: Array | None, labels: dict[str
     encoding = learn_encoding(X) if isinstance(X, pd.DataFrame) else None
     X, scaler = standardised(X if encoding is None else _encoded(encoding, X))
     preparation = Preparation(encoding, scaler, data.names if encoding is None else terms_of(encoding))
+    frames = None
+    if data.frame is not None:
+        frames = Frames(data.frame.iloc[train], None if test is None else data.frame.iloc[test])
     return Task(
         X,
         data.y[train],
@@ -164,9 +175,7 @@ def _task(data: Observations, train: Array, test: Array | None, labels: dict[str
         levels=(float(data.y.min()), float(data.y.max())),
         preparation=preparation,
         dependence=data.dependence and data.dependence.on(train),
-        frames=None
-        if data.frame is None
-        else (data.frame.iloc[train], None if test is None else data.frame.iloc[test]),
+        frames=frames,
     )
 
 

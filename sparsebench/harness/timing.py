@@ -11,8 +11,8 @@ from numba.core import event
 
 from sparsebench.common import Matrix
 
-_ENOUGH = 0.25  # seconds of measurement after which a call is not repeated
-_LADDER = (100, 10, 3, 1, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-6)
+_ENOUGH_SECONDS = 0.25  # of measurement after which a call is not repeated
+_TOL_FACTORS = (100, 10, 3, 1, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-6)  # each `tol` to try, over the target gap
 
 
 class Timing(NamedTuple):
@@ -40,7 +40,7 @@ def timed(call: Callable[..., Any], repeats: int = 3, arguments: Callable[[], Se
     """
     samples: list[float] = []
     compiling: list[float] = []
-    while len(samples) < repeats and sum(samples) < _ENOUGH:
+    while len(samples) < repeats and sum(samples) < _ENOUGH_SECONDS:
         before, result = len(compiling), None  # the last result may keep its arguments in memory
         result, seconds = _clock(partial(call, *arguments()), compiling.append)
         if isinstance(result, TimedInside):
@@ -71,13 +71,13 @@ def timed_to_gap(
     Each library means something else by `tol`, so the gap is recomputed.
     """
     compiling = 0.0
-    for factor in _LADDER:
+    for factor in _TOL_FACTORS:
         solve_to_tol = partial(solve, factor * target)
         timing = timed(solve_to_tol, 1, arguments)
         compiling, gap = compiling + timing.compile_seconds, gap_of(timing.result)
         if gap <= target:
             break
-    if repeats > 1 and timing.seconds < _ENOUGH:
+    if repeats > 1 and timing.seconds < _ENOUGH_SECONDS:
         timing = timed(solve_to_tol, repeats, arguments)
     return timing._replace(compile_seconds=compiling), gap
 

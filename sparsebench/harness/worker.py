@@ -49,6 +49,11 @@ class TimedOut(Lost):
         return f"timed out: over {self.args[0]:g} s"
 
 
+def thread_variables(threads: int) -> dict[str, str]:
+    """The environment variables that limit a new process's libraries to this many threads."""
+    return dict.fromkeys(_THREAD_VARIABLES, str(threads))
+
+
 def _pack(value: Any) -> tuple[bytes, list[pickle.PickleBuffer]]:
     """Pickled apart from the stream, which a failure would spoil, and without a copy of any array."""
     buffers: list[pickle.PickleBuffer] = []
@@ -56,7 +61,8 @@ def _pack(value: Any) -> tuple[bytes, list[pickle.PickleBuffer]]:
 
 
 def _unpack(packed: tuple[bytes, list[Any]]) -> Any:
-    return pickle.loads(packed[0], buffers=packed[1])
+    pickled, buffers = packed
+    return pickle.loads(pickled, buffers=buffers)
 
 
 def _send(stream: IO[bytes], message: Any) -> None:
@@ -130,7 +136,7 @@ class Worker:
         self, threads: int, folders: Sequence[str] = (), first_import: str = __name__, **variables: str
     ) -> None:
         self._first_import = first_import
-        self._folders, self._variables = folders, dict.fromkeys(_THREAD_VARIABLES, str(threads)) | variables
+        self._folders, self._variables = folders, thread_variables(threads) | variables
         self._process: _Process | None = None
         self._busy = self._closed = False
         self._lock = Lock()  # another thread may close it during a call

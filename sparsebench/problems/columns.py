@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -62,10 +63,17 @@ def kind_in_file(name: str, is_first: bool, kind: Kind, numbers: Array) -> Kind:
     return Kind.COUNTER if counts and kind is Kind.NUMBERS else kind
 
 
-def stray_cells(column: pd.Series, numbers: Array) -> tuple[pd.Series, pd.Series]:
-    """In a column of numbers: the words, such as "unknown", and the faults, which may have been meant as numbers."""
+class Strays(NamedTuple):
+    """The cells of a column of numbers that are neither numbers nor gaps."""
+
+    words: pd.Series  # such as "unknown"
+    faults: pd.Series  # which may have been meant as numbers
+
+
+def stray_cells(column: pd.Series, numbers: Array) -> Strays:
+    """The words and the faults in a column of numbers."""
     if column.dtype.kind in "biuf" and not np.isinf(numbers).any():
-        return _NONE, _NONE
+        return Strays(_NONE, _NONE)
     strays = as_text(column[~np.isfinite(numbers)]).dropna()
     is_fault = strays.str.contains(r"(?i)\d|^[+-]?inf(?:inity)?$").to_numpy(bool)
-    return strays[~is_fault], strays[is_fault]
+    return Strays(strays[~is_fault], strays[is_fault])

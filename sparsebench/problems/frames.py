@@ -24,14 +24,14 @@ def observe(X: Any, y: Any, groups: Any = None, time: Any = None) -> Observation
             name = X.columns[find_column([str(name) for name in X.columns], side)]
             side, X = X[name], X.drop(columns=name)
         sides.append(None if side is None else _numbered(side))
-    target = _numbered(y)
-    check_consistent_length(X, target, *sides)
+    target, (groups, time) = _numbered(y), sides
+    check_consistent_length(X, target, groups, time)
     if not isinstance(X, pd.DataFrame):
-        return _from_matrix(X, target, *sides)
+        return _from_matrix(X, target, groups, time)
     if all(dtype.kind in "biuf" for dtype in X.dtypes) and X.notna().all(axis=None) and target.notna().all():
-        return _from_matrix(X, target, *sides)._replace(names=[str(name) for name in X.columns], frame=given)
+        return _from_matrix(X, target, groups, time)._replace(names=[str(name) for name in X.columns], frame=given)
     [outcome] = read_columns(target.to_frame("y"), ".")
-    data, rows = observations(read_columns(X.set_axis(target.index), "."), outcome, sides[0], sides[1], in_file=False)
+    data, rows = observations(read_columns(X.set_axis(target.index), "."), outcome, groups, time, in_file=False)
     return data._replace(frame=given[rows])
 
 

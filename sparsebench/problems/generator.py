@@ -12,7 +12,7 @@ from sparsebench.common import Array, Matrix
 from sparsebench.problems.arguments import check_count, check_problem
 from sparsebench.problems.designs import DESIGNS
 from sparsebench.problems.outcomes import draw_outcome
-from sparsebench.problems.population import Population, forget_scan, sample_population
+from sparsebench.problems.population import Moments, Population, forget_scan, sample_population
 from sparsebench.problems.signals import LAYOUTS, SIGNALS, halving_tail, minimax_error, noise_floor
 
 __all__ = ["Problem", "check_problem", "make_problem"]
@@ -79,7 +79,7 @@ class Problem:
     @property
     def snr(self) -> float:
         """The population variance of `x @ coef` over the variance of the noise; infinite without noise."""
-        return float(self._moments(self.coef)[1] / self.noise**2) if self.noise else np.inf
+        return float(self._moments(self.coef).variance / self.noise**2) if self.noise else np.inf
 
     @property
     def noise_floor(self) -> float:
@@ -119,7 +119,7 @@ class Problem:
 
         It is 0 for the truth and 1 for all zeros, and NaN if there is no signal.
         """
-        return self._moments(coef - self.coef)[1] / (self._moments(self.coef)[1] or np.nan)
+        return self._moments(coef - self.coef).variance / (self._moments(self.coef).variance or np.nan)
 
     def excess_risk(self, coef: ArrayLike, intercept: ArrayLike = 0.0, quantile: float | None = None) -> Any:
         """The expected loss on a new row over the least possible, for one model or a row of them each.
@@ -137,7 +137,7 @@ class Problem:
         heights = spread * np.exp(-((level / spread) ** 2) / 2) - self.noise * np.exp(-(ndtri(quantile) ** 2) / 2)
         return heights / np.sqrt(2 * np.pi) + level * (ndtr(level / spread) - quantile)
 
-    def _moments(self, w: ArrayLike) -> tuple[Any, Any]:
+    def _moments(self, w: ArrayLike) -> Moments:
         return _moments(np.asarray(w), self.design, self.parameter, self.population)
 
     def _draw(self, rng: np.random.Generator, n: int) -> tuple[Matrix, Array]:
@@ -234,7 +234,7 @@ def make_problem(
         X, population = sample_population(design, n_samples, n_features, rng)
         design = "data"
     if snr is not None:
-        variance = _moments(coef, design, parameter, population)[1]
+        variance = _moments(coef, design, parameter, population).variance
         if variance <= _CANCELLED * (coef @ coef):
             raise ValueError(f"With seed {seed} the signal's columns cancel each other, so no noise gives an snr.")
         noise = float(np.sqrt(variance / snr))
@@ -258,6 +258,6 @@ def _plant(rng: np.random.Generator, d: int, sizes: Array, layout: str, signs: s
     return coef
 
 
-def _moments(w: Array, design: str, parameter: float, population: Population | None) -> tuple[Any, Any]:
+def _moments(w: Array, design: str, parameter: float, population: Population | None) -> Moments:
     """The mean and the variance of `x @ w` for a new row x."""
-    return (0.0, DESIGNS[design].variance(w, parameter)) if population is None else population.moments(w)
+    return Moments(0.0, DESIGNS[design].variance(w, parameter)) if population is None else population.moments(w)

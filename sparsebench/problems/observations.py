@@ -18,12 +18,12 @@ class Dependence(NamedTuple):
     is_time: bool
 
     def on(self, rows: Array) -> "Dependence":
-        """That of these rows."""
+        """The dependence among these rows alone."""
         return self._replace(codes=np.unique(self.codes[rows], return_inverse=True)[1])
 
     @property
     def most_folds(self) -> int:
-        """That it allows."""
+        """The largest number of folds that these groups or times allow."""
         return int(self.codes.max()) + (0 if self.is_time else 1)
 
     def check(self, n_folds: int) -> None:

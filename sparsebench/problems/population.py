@@ -12,16 +12,23 @@ _ROUNDING = 1e-14  # a column that varies by less than this share of its size is
 _WIDTHS: dict[int, int] = {}  # usable columns, by the id of each live matrix that has been scanned
 
 
+class Moments(NamedTuple):
+    """The mean and the variance of `x @ w`, for one w or a row of them each."""
+
+    mean: Any
+    variance: Any
+
+
 class Population(NamedTuple):
     """Every row of the chosen columns, with variance 1, and the numbers of the rows that test a model."""
 
     X: Matrix
     held_out: Array
 
-    def moments(self, w: Array) -> tuple[Array, Array]:
-        """The mean and the variance of `x @ w` over the rows, for one w or a row of them each."""
+    def moments(self, w: Array) -> Moments:
+        """The moments of `x @ w` over the rows."""
         values = self.X @ w.T
-        return values.mean(axis=0), values.var(axis=0)
+        return Moments(values.mean(axis=0), values.var(axis=0))
 
 
 def sample_population(design: Any, n: int, d: int, rng: np.random.Generator) -> tuple[Matrix, Population]:
@@ -39,8 +46,10 @@ def usable_columns(X: Matrix) -> Array:
     low, high = (
         (ends.toarray() if sparse.issparse(ends) else ends).ravel().astype(float) for ends in (X.min(0), X.max(0))
     )
-    for column in np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))[:1]:
-        raise ValueError(f"The design has a missing or infinite value in column {column} (counting from 0).")
+    if not (is_finite := np.isfinite(low) & np.isfinite(high)).all():
+        raise ValueError(
+            f"The design has a missing or infinite value in column {is_finite.argmin()} (counting from 0)."
+        )
     return np.flatnonzero(high - low > _ROUNDING * np.abs(high))
 
 

@@ -50,7 +50,7 @@ def as_feature_of_file(column: Column, is_first: bool, is_kept: bool) -> Column:
     """With an index recognised. What the user keeps is numbers if it can be, and otherwise categories."""
     if not is_kept:
         return column._replace(kind=kind_in_file(column.name, is_first, column.kind, column.numbers))
-    has_faults = column.kind is Kind.NUMBERS and len(stray_cells(column.cells, column.numbers)[1])
+    has_faults = column.kind is Kind.NUMBERS and len(stray_cells(column.cells, column.numbers).faults)
     return column._replace(kind=Kind.CATEGORIES) if has_faults or column.kind in (Kind.LABELS, Kind.DATES) else column
 
 
@@ -112,7 +112,7 @@ def refuse_faults(columns: list[Column], target: Column | None = None, in_file: 
     """Raise one ValueError for all the cells that are no numbers though they look it."""
     faults = {}
     for column in (*columns, *([target] if target else [])):
-        if column.kind is Kind.NUMBERS and len(cells := stray_cells(column.cells, column.numbers)[1]):
+        if column.kind is Kind.NUMBERS and len(cells := stray_cells(column.cells, column.numbers).faults):
             faults[column.name] = f"column {column.name!r}, row {cells.index[0]} holds {cells.iloc[0]!r}"
     if faults:
         can_drop = in_file and not (target and list(faults) == [target.name])
@@ -130,7 +130,7 @@ def _of_target(target: Column | None, rows: Array, labels: tuple[str, ...]) -> l
     if target and (count := np.count_nonzero(~rows)):
         words = as_text(target.cells[~rows]).dropna().unique()
         such = f" (it holds {_some(words)})" if len(words) else ""
-        notes.append(f"Left out {count:,} row{'s' * int(count > 1)} without a target{such}.")
+        notes.append(f"Left out {count:,} {'row' if count == 1 else 'rows'} without a target{such}.")
     return notes
 
 
@@ -154,6 +154,6 @@ def notes_on_features(features: list[Column]) -> list[str]:
     strays = [
         f"{_some(words.unique())} in {column.name!r} (first in row {words.index[0]})"
         for column in numeric
-        if len(words := stray_cells(column.cells, column.numbers)[0])
+        if len(words := stray_cells(column.cells, column.numbers).words)
     ]
     return [*notes, f"Words among numbers count as gaps: {'; '.join(strays)}."] if strays else notes

@@ -17,16 +17,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsebench.harness.bridge.installs import Install
+from sparsebench.harness.worker import thread_variables
 
 _MARK = "sparsebench: "
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class Server:
     """A running interpreter, with its package loaded and warmed up."""
 
     def __init__(self, command: list[str], threads: int) -> None:
-        variables = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads))
+        variables = os.environ | thread_variables(threads)
         variables["LANGUAGE"] = "en"  # glmnet tells of non-convergence by the words of a warning
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=variables

@@ -66,14 +66,16 @@ def _from_text(text: pd.Series, decimal: str | None, fractional: bool) -> Array:
 
 def _decimal_mark(text: pd.Series, fractional: bool) -> str:
     """A mark is surely the decimal one if it stands where a thousands mark could not."""
-    doubtful: dict[str, str] = {}
+    ambiguous: dict[str, str] = {}
     for mark, other in ",.", ".,":
         marked = text[text.str.fullmatch(rf"[+-]?[\d{other}{_SPACES}]*[{mark}]\d+(?:[eE][+-]?\d+)?")]
         if mark == "," and fractional:
             continue
         if not marked.str.fullmatch(_grouped(mark)).all():
             return mark
-        doubtful |= dict.fromkeys(marked[:1], mark)
-    if doubtful and not fractional:
-        raise ValueError(f"{next(iter(doubtful))!r} may have a decimal or a thousands mark. Give --decimal '.' or ','.")
+        ambiguous |= dict.fromkeys(marked[:1], mark)
+    if ambiguous and not fractional:
+        raise ValueError(
+            f"{next(iter(ambiguous))!r} may have a decimal or a thousands mark. Give --decimal '.' or ','."
+        )
     return "."
