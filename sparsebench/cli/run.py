@@ -39,7 +39,6 @@ def run(
 ) -> None:
     """Run studies, print what they find, and write their tables, claims, figures and report.html."""
     from sparsebench.harness.store import finished_cells, read_manifest
-    from sparsebench.report.page import write_report
     from sparsebench.studies import select_studies
     from sparsebench.studies.runner import Options, measure_study
 
@@ -61,7 +60,7 @@ def run(
             if not (outcome.skipped and "all" in (studies or [])):
                 status = max(status, outcome.exit_status)
         if read_manifest(out):
-            typer.echo(f"Report: {write_report(out)}")
+            report(out)
     raise typer.Exit(status)
 
 

@@ -18,7 +18,7 @@ import cloudpickle
 
 from sparsebench.engines.threads import limit_threads, thread_pools
 from sparsebench.harness.isolation import SolverProcess, is_foreign, isolating
-from sparsebench.harness.jobs import run_job
+from sparsebench.harness.jobs import job_worker, run_job
 from sparsebench.harness.measure import Row
 from sparsebench.harness.printing import prints_to_stderr
 from sparsebench.harness.sources import IMPORTS, USER_CODE, check_same, module_digest, own_code
@@ -173,7 +173,7 @@ def _run_locally(jobs: _Jobs, threads: int, processes: int) -> _Results:
 
     with ThreadPoolExecutor(processes) as pool, ExitStack() as at_end:
         for _ in range(min(processes, len(jobs))):
-            idle.put(at_end.enter_context(closing(Worker(threads))))
+            idle.put(at_end.enter_context(closing(job_worker(threads))))
         at_end.callback(pool.shutdown, wait=False, cancel_futures=True)
         for future in as_completed([pool.submit(run, keys) for keys in jobs]):
             yield future.result()

@@ -16,7 +16,7 @@ from typing import Any
 
 from distributed import Client, KilledWorker, get_client, get_worker
 
-from sparsebench.harness.jobs import run_job
+from sparsebench.harness.jobs import job_worker, run_job
 from sparsebench.harness.worker import Worker
 
 PATIENCE = 60  # seconds to wait for a cluster that has no worker
@@ -39,7 +39,7 @@ def _run(job: bytes, threads: int, command: str) -> Any:
     key = host.address, command
     worker = _workers.get(key)
     if worker is None:
-        worker = _workers[key] = Worker(threads)
+        worker = _workers[key] = job_worker(threads)
         Thread(target=_close_after_command, args=(key, command, get_client()), daemon=True).start()
     return run_job(worker, job)
 

@@ -7,6 +7,11 @@ from typing import Any
 from sparsebench.harness.worker import Crashed, Worker
 
 
+def job_worker(threads: int) -> Worker:
+    """A worker for `run_job`."""
+    return Worker(threads, first_import="sparsebench.harness.cells")
+
+
 def _unpickle_and_run(job: bytes, after_crash: bool) -> Any:
     return pickle.loads(job)(after_crash)
 

@@ -4,6 +4,7 @@ The process is new, so it runs the code that is on disk now. It prints to standa
 anything that it started outlives its owner.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -203,12 +204,21 @@ def _answer(request: Any) -> tuple[str, Any]:
         flush_output()
 
 
+def _preload(module: str) -> None:
+    """Import it, and keep the garbage collector from scanning the libraries' objects as they load and at exit."""
+    gc.disable()
+    with suppress(ImportError):  # the first call that needs it raises this for the owner
+        import_module(module)
+    gc.freeze()
+    gc.enable()
+
+
 def serve(first_import: str) -> None:
     """Answer the calls that come on standard input, until it ends."""
     requests, _Owner.stream = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    import_module(first_import)
+    _preload(first_import)
     with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
         while True:
             _Owner.tell(*_answer(pickle.load(requests)))
