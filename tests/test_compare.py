@@ -1,7 +1,6 @@
 import io
 import json
 import os
-import time
 from importlib.util import find_spec
 
 import numpy as np
@@ -15,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sparsebench import SOLVERS, compare, make_problem, time_to_target
-from sparsebench.harness import isolation, metrics
+from sparsebench.harness import metrics
 from sparsebench.harness.solvers import Solver
 from sparsebench.harness.spelling import resolve_solvers
 
@@ -29,7 +28,8 @@ class Faulty(RegressorMixin, BaseEstimator):
 
     def fit(self, X, y):
         X[:] = y[:] = 0
-        {"raise": lambda: 1 / 0, "hang": lambda: time.sleep(600), "crash": lambda: os._exit(1)}.get(self.fault, int)()
+        if self.fault == "raise":
+            raise ZeroDivisionError
         return self
 
     def predict(self, X):
@@ -124,12 +124,6 @@ class Sortedness(Ridge):
 )
 def test_rows_are_shuffled_unless_the_splits_have_an_order(cv, in_order):
     assert compare(PROBLEM.X, np.sort(PROBLEM.y), [Sortedness()], cv=cv).loc[0, "n_iter"] == in_order
-
-
-def test_a_time_limit_stops_a_hang_and_survives_a_crash(monkeypatch):
-    monkeypatch.setattr(isolation, "WARM_UP_SECONDS", 0)
-    table = compare(PROBLEM, solvers=[Faulty("hang"), Faulty("crash"), Ridge()], timeout=3)
-    assert table["status"].tolist() == ["timed out: over 3 s", "failed: its process crashed", "ok"]
 
 
 @pytest.mark.parametrize("name", [name for name, solver in SOLVERS.items() if not solver.ours and name != "mean"])

@@ -1,5 +1,6 @@
 """Solvers that crash, hang, print, compile or leave processes behind, and code that changes between runs."""
 
+import compileall
 import io
 import os
 import signal
@@ -12,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
+from sklearn.linear_model import Ridge
 from test_run import wait_for
 
 from sparsebench import compare, make_problem
@@ -59,6 +61,9 @@ class SlowOnce(Zero):
 
 class HangsOnTheWarmUp(Zero):
     def act(self, X): time.sleep(600 * (X.shape[1] != 10))
+
+class Hangs(Zero):
+    def act(self, X): time.sleep(600 * (X.shape[1] == 10))
 
 class CompilesLate(Zero):
     calls = 0
@@ -136,7 +141,7 @@ def test_prints_from_this_process_stay_out_of_standard_output(capfd):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_nothing_outlives_the_command(folder, how):
     write_study("odd:Stuck")
-    jobs = ["--jobs", "2"] * (how == signal.SIGINT)
+    jobs = ["--jobs", "2"] if how == signal.SIGINT else []
     command = subprocess.Popen(
         [*COMMAND, "run", "s.toml", *jobs],
         start_new_session=True,
@@ -151,11 +156,12 @@ def test_nothing_outlives_the_command(folder, how):
     wait_for(lambda: all(map(ended, started)))
 
 
-def test_warming_up_and_compiling_are_free_for_any_solver_but_cannot_hang(folder, monkeypatch):
-    monkeypatch.setattr(isolation, "WARM_UP_SECONDS", 3)
-    solvers = [Solver(name, f"odd:{name}") for name in ("SlowOnce", "CompilesLate", "HangsOnTheWarmUp")]
+def test_a_time_limit_stops_hangs_and_survives_crashes_but_spares_warming_up_and_compiling(folder, monkeypatch):
+    monkeypatch.setattr(isolation, "WARM_UP_SECONDS", 2)
+    statuses = {"SlowOnce": "ok", "CompilesLate": "ok", "Hangs": "timed out: over 1 s", "HangsOnTheWarmUp": "ok"}
+    solvers = [*(Solver(name, f"odd:{name}") for name in statuses), Ridge(), Solver("Segfault", "odd:Segfault")]
     table = compare(make_problem(30, 10, 2), solvers=solvers, timeout=1)
-    assert table["status"].tolist() == ["ok"] * 3
+    assert table["status"].tolist() == [*statuses.values(), "ok", CRASHED]
 
 
 class Ours(Solver):
@@ -168,25 +174,21 @@ class Ours(Solver):
 
 
 def with_a_crash_of_ours():
-    solvers = [Ours("ours", "", "named"), *isolation.resolve_solvers("mean")]
+    solvers = [*isolation.resolve_solvers("mean"), Ours("ours", "", "named")]
     return isolation.measure_all(solvers, problem_task(make_problem(30, 10, 2)))
-
-
-def test_any_solver_may_crash_under_jobs():
-    [(_, rows)] = run_cells({"key": cell(with_a_crash_of_ours)}, threads=1, jobs=2)
-    assert [row["status"] for row in rows] == [CRASHED, "ok"]
 
 
 def dying(dies):
     return os._exit(1) if dies else [{"value": 1}]
 
 
-def test_a_cell_that_keeps_dying_is_reported_and_the_others_are_kept(folder):
-    cells = [cell(dying, dies=dies) for dies in (True, False)]
+def test_under_jobs_any_solver_may_crash_and_a_cell_that_keeps_dying_is_reported(folder):
+    dies, survives = cell(dying, dies=True), cell(with_a_crash_of_ours)
     with pytest.raises(ChildProcessError, match="1 of 2 cells"):
-        measure(Study("", lambda full: cells), jobs=2)
+        measure(Study("", lambda full: [dies, survives]), jobs=2)
     with finished_cells(folder / "out") as finished:
-        assert (finished.get(cells[0].key(1)), finished.get(cells[1].key(1))[0]["value"]) == (None, 1)
+        assert finished.get(dies.key(1)) is None
+        assert [row["status"] for row in finished.get(survives.key(1))] == ["ok", CRASHED]
 
 
 EDITED = """
@@ -213,22 +215,20 @@ def edited(folder):
     write_study("edited:Edited")
     edit("early", 1)
     edit("late", 1)
-    subprocess.run([sys.executable, "-m", "compileall", "-q", "."], check=True)
+    assert compileall.compile_dir(".", quiet=1)
 
 
-def test_a_module_imported_in_fit_is_part_of_the_code(edited):
+def test_an_edit_is_measured_again_between_runs_and_refused_during_one(edited):
     assert measure()["n_iter"].tolist() == [11]
-    edit("late", 2)
-    rows = measure()
+    edit("late", 2)  # which is imported in fit
+    study = read_study(Path("s.toml"))
+    rows = measure(study)
     assert (rows["n_iter"].tolist(), sources.USER_CODE in rows) == ([12], False)
 
-
-def test_code_edited_during_a_run_is_refused(edited):
-    study = read_study(Path("s.toml"))
     isolation.SolverProcess.stop()  # as after a crash
     edit("early", 2)
     with pytest.raises(ValueError, match=r"other code.*: early\."):
-        measure(study)
+        measure(study, fresh=True)
 
 
 def test_a_worker_with_other_libraries_is_refused(monkeypatch):

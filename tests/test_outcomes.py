@@ -60,7 +60,7 @@ def test_two_values_or_words_are_recognised_and_a_regressors_error_keeps_its_uni
 def test_the_command_chooses_solvers_for_the_outcome(cli):
     frame = pd.DataFrame(BINARY.X).add_prefix("x")
     frame.assign(ill=np.where(BINARY.y, "yes", "no")).to_csv("ill.csv", index=False)
-    result = cli("compare", "ill.csv", "--target", "ill", "--format", "csv", "--features-out", "f.csv")
+    result = cli("compare", "ill.csv", "--target", "ill", "--folds", 2, "--format", "csv", "--features-out", "f.csv")
     table = pd.read_csv(io.StringIO(result.stdout)).set_index("solver")
     assert "'no' is read as 0" in result.stderr
     assert table.loc["logistic-cv", "test_deviance"] < 0.9 * table.loc["mean", "test_deviance"]
