@@ -1,6 +1,7 @@
 """A penalised logistic or Poisson problem along a grid of alphas, and its held-out deviance."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,15 @@ from sparsebench.engines.penalised.cross_validation import CHECK_EVERY, ScoredPa
 from sparsebench.engines.penalised.path import FEW_COLUMNS
 from sparsebench.engines.penalised.penalty import Penalty
 from sparsebench.engines.penalised.search import LassoPath, PathSearch
+from sparsebench.engines.penalised.stages import stages
 from sparsebench.engines.penalised.tolerance import Tolerance
 from sparsebench.engines.threads import own_threads
 from sparsebench.engines.working_set import WorkingSet
 from sparsebench.kernels.generalised.losses import Family, mean_deviances
 
-_FAR, _STAGE = 101.0, 4.0  # as for the Lasso, an alpha far below the largest is approached in stages
-_MOST_STAGES = 12
-_EXACT, _MORE_STEPS = 1e-12, 5
-_BEYOND_ANY_ALPHA = 1e100
+_MOST_STAGES = 12  # an alpha of 0 would have no end of them
+_EXACT, _MORE_STEPS = 1e-12, 5  # the tol and max_iter that polish a solution; each step about doubles its digits
+_BEYOND_ANY_ALPHA = 1e100  # at which only the unpenalised columns are fitted
 
 
 class PathWithIntercepts(NamedTuple):
@@ -50,9 +51,9 @@ class GeneralisedSolver:
         """The path for decreasing `alphas`; the first begins at `start`."""
         if not self.design.z.any():
             path = LassoPath.empty(np.empty(0, np.int64), alphas.size)
-            return PathWithIntercepts(path, np.full(alphas.size, self._lone_intercept()))
-        if start is None and (stages := self._stages(alphas[0])).size:
-            start = self._search(stages, None)[0].last(self.design.n_features)
+            return PathWithIntercepts(path, np.full(alphas.size, self._null_intercept()))
+        if start is None and (on_the_way := self._stages(alphas[0])).size:
+            start = self._search(on_the_way, None)[0].last(self.design.n_features)
         path, solver = self._search(alphas, start)
         return PathWithIntercepts(path, np.array([solver.intercepts[alpha] for alpha in alphas]))
 
@@ -82,9 +83,9 @@ class GeneralisedSolver:
         loss, fitted = self.family.of(self.y[held_out.rows]), np.ascontiguousarray(block.fitted(path.coefs))
         return ScoredPath(path, mean_deviances(loss, held_out.root, fitted, intercepts))
 
-    def _lone_intercept(self) -> float:
-        """Where y is all 0, or all of one class, the best is infinite. Half an observation of the other kind is then
-        added, as by Jeffreys's prior."""
+    def _null_intercept(self) -> float:
+        """That of the model without columns. Where y is all 0, or all of one class, the best is infinite. Half an
+        observation of the other kind is then added, as by Jeffreys's prior."""
         design = self.design
         if not design.fit_intercept:
             return 0.0
@@ -94,13 +95,12 @@ class GeneralisedSolver:
 
     def _stages(self, alpha: float) -> Array:
         top = self.penalty.entry_levels(self.design.z).max()
-        stages = top / _STAGE ** np.arange(1, _MOST_STAGES + 1)
-        return stages[stages > 2 * alpha] if top > _FAR * alpha else stages[:0]
+        return np.array(list(islice(stages(top, alpha), _MOST_STAGES)))
 
     def _search(self, alphas: Array, start: Array | None) -> tuple[LassoPath, Reweighting]:
         design = self.design
         solver = Reweighting(
-            design, self.family.of(self.y[design.rows]), self.penalty, self._lone_intercept(), alphas.size
+            design, self.family.of(self.y[design.rows]), self.penalty, self._null_intercept(), alphas.size
         )
         w = np.zeros(design.n_features) if start is None else start * (design.scale > 0)
         with own_threads(design.entries):

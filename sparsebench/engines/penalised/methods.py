@@ -11,6 +11,7 @@ from sparsebench.engines.penalised.direct import DirectSolver
 from sparsebench.engines.penalised.lars import lars_knots
 from sparsebench.engines.penalised.path import LassoPath, LassoSolver
 from sparsebench.engines.penalised.penalty import Penalty
+from sparsebench.engines.penalised.stages import FAR, stages
 from sparsebench.engines.penalised.tolerance import Tolerance
 from sparsebench.engines.penalised.unpenalised import Unpenalised
 from sparsebench.engines.spectrum import top_eigenvalue
@@ -21,10 +22,6 @@ from sparsebench.kernels.penalised.proximal import Proximal, iterate
 # The default limit on iterations, which differ widely in cost.
 BUDGETS = {"cd": 1000, "ista": 1_000_000, "fista": 1_000_000, "hoff": 20_000, "lars": 100_000}
 
-# On wide data a solver first interpolates with far too many columns, and then sheds them at a pace proportional to
-# alpha. So a penalty far below the one already solved for is approached in stages (Hale, Yin and Zhang, 2008).
-_FAR = 101.0  # up to a ratio of 100, one solve is as fast as the stages
-_STAGE = 4.0  # 10 takes a third more iterations
 # Later stages are slow to mend an error that leaves the fit unchanged, so a stage is precise while that is cheap:
 # while the support is under half the rows. Beyond that, one looser than the default leaves too many columns.
 _SPARSE_STAGE_TOL, _DENSE_STAGE_TOL = 1e-6, 1e-4
@@ -61,7 +58,7 @@ def solve_one(solver: LassoSolver, alpha: float, start: Array | None, always_fin
 def solve_path(solver: LassoSolver, alphas: Array, start: Array | None = None) -> LassoPath:
     """The path for decreasing `alphas`; the first begins at `start`. Only "cd" and "hoff" take several."""
     parts: list[LassoPath] = []
-    for run in np.split(alphas, 1 + np.flatnonzero(alphas[:-1] > _FAR * alphas[1:])):
+    for run in np.split(alphas, 1 + np.flatnonzero(alphas[:-1] > FAR * alphas[1:])):
         if parts:
             start = parts[-1].last(solver.design.n_features)
         start, spent = _approach(solver, run[0], start)
@@ -79,7 +76,7 @@ def _mend_directly(solver: LassoSolver, alphas: Array, path: LassoPath) -> Lasso
         return path
     lengths = np.sqrt(design.norms[path.columns])
     rounding = ROUNDING * (np.abs(path.coefs) @ lengths) * lengths.max(initial=0.0)
-    lost = np.flatnonzero((alphas < rounding) & (path.gaps > 0) & (not solver.penalty.positive))
+    lost = np.empty(0, np.int64) if solver.penalty.positive else np.flatnonzero((alphas < rounding) & (path.gaps > 0))
     if not (lost.size or path.missed().size):
         return path
     direct, coefs = DirectSolver(design), np.zeros((alphas.size, d))
@@ -102,18 +99,17 @@ def _approach(solver: LassoSolver, alpha: float, start: Array | None) -> tuple[A
     """A start that is near enough to `alpha`, and the iterations that it took: at most half of the budget."""
     design, spent = solver.design, 0
     level = solver.penalty.entry_levels(design.z).max()
-    if solver.method == "lars" or design.n_features < design.rows.size or not 0 < _FAR * alpha < level:
+    if solver.method == "lars" or design.n_features < design.rows.size or not 0 < FAR * alpha < level:
         return start, spent
     if start is not None and start.any():
         level = solver.penalty.entry_levels(_residual_correlations(design, start)[1]).max()
-        if level <= _FAR * alpha:
-            return start, spent
-    least = max(2 * alpha, ROUNDING * level)
-    while (level := level / _STAGE) > least and (budget := solver.max_iter // 2 - spent) > 0:
+    for stage in stages(level, alpha, least=ROUNDING * level):
+        if (budget := solver.max_iter // 2 - spent) <= 0:
+            break
         is_sparse = start is None or 2 * np.count_nonzero(start) < design.rows.size
         tolerance = Tolerance.of(design, _SPARSE_STAGE_TOL if is_sparse else _DENSE_STAGE_TOL)
-        stage = _by_method(replace(solver, tolerance=tolerance, max_iter=budget), np.array([level]), start)
-        start, spent = stage.last(design.n_features), spent + int(stage.n_iter[0])
+        path = _by_method(replace(solver, tolerance=tolerance, max_iter=budget), np.array([stage]), start)
+        start, spent = path.last(design.n_features), spent + int(path.n_iter[0])
     return start, spent
 
 
