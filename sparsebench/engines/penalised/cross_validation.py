@@ -43,7 +43,7 @@ class Validation(NamedTuple):
     paths: list[list[LassoPath]]
 
     def choose(self, rule: str) -> Choice:
-        """ "min" takes the least mean error. "1se" keeps that variant, and takes its largest alpha whose error is
+        """The rule "min" takes the least mean error. "1se" keeps that variant, and takes its largest alpha that is
         within one standard error of the least (Breiman, Friedman, Olshen and Stone, 1984)."""
         mean, n_folds = self.errors.mean(axis=2), self.errors.shape[2]
         variant, alpha = np.argwhere(mean <= mean.min() * (1 + TIE))[0]  # a refit's error is level between knots
@@ -62,13 +62,6 @@ class Validation(NamedTuple):
         rows, places = np.nonzero(mean)
         starts = np.searchsorted(rows, np.arange(len(mean) + 1))
         return sparse.csr_array((mean[rows, places], columns[places], starts), shape=(len(mean), n_features))
-
-    def mean_coefs(self, choice: Choice, n_features: int) -> Array:
-        """The folds' mean solution, which is a close start for the fit on all rows."""
-        paths, mean = self.paths[choice.variant], np.zeros(n_features)
-        for path in paths:
-            mean[path.columns] += path.coefs[choice.alpha] / len(paths)
-        return mean
 
 
 def cross_validate(score: Callable[[Split], list[ScoredPath]], splits: Sequence[Split], threads: int) -> Validation:

@@ -219,8 +219,9 @@ class Tuned(Generalised, RoutesToSplitter):
             validation = cross_validate(score, splits, effective_n_jobs(self.n_jobs))
             choice = validation.choose(self.rule)
             self.alpha_, self.l1_ratio_ = grids[choice], penalties[choice.variant].l1_ratio
-            self._fit_alpha(solvers[choice.variant], self.alpha_, validation.mean_coefs(choice, design.n_features))
-        self.mean_coef_path_ = validation.mean_path(choice.variant, design.n_features)
+            self.mean_coef_path_ = validation.mean_path(choice.variant, design.n_features)
+            start = self.mean_coef_path_[[choice.alpha]].toarray()[0]
+            self._fit_alpha(solvers[choice.variant], self.alpha_, start)
         variants = slice(None) if np.ndim(self.l1_ratio) else 0
         self.alphas_, self.deviance_path_ = grids[variants], validation.errors[variants]
         warn_unconverged(*(path for paths in validation.paths for path in paths))

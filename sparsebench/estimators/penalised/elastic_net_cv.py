@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from sparsebench.common import Array
 from sparsebench.docstrings import inherit_docs
-from sparsebench.engines.penalised.cross_validation import Choice, Validation
+from sparsebench.engines.penalised.cross_validation import Choice
 from sparsebench.engines.penalised.path import LassoPath, LassoSolver
 from sparsebench.estimators.parameters import SHARE, list_of
 from sparsebench.estimators.penalised.factors import PenaltyFactor
@@ -85,6 +85,6 @@ class ElasticNetCV(TunedRegressor):
     def _l1_ratios(self) -> Array:
         return np.atleast_1d(self.l1_ratio)
 
-    def _fit_best(self, solvers: list[LassoSolver], grids: Array, validation: Validation, choice: Choice) -> LassoPath:
+    def _fit_best(self, solvers: list[LassoSolver], grids: Array, choice: Choice) -> LassoPath:
         self.l1_ratio_ = self._l1_ratios()[choice.variant]
-        return super()._fit_best(solvers, grids, validation, choice)
+        return super()._fit_best(solvers, grids, choice)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sparsebench.common import Array
 from sparsebench.docstrings import inherit_docs
 from sparsebench.engines.design import Design
-from sparsebench.engines.penalised.cross_validation import Choice, ScoredPath, Validation
+from sparsebench.engines.penalised.cross_validation import Choice, ScoredPath
 from sparsebench.engines.penalised.methods import solve_one
 from sparsebench.engines.penalised.path import LassoPath, LassoSolver
 from sparsebench.engines.penalised.relaxed import GAMMAS, relax, score_relaxed
@@ -100,11 +100,11 @@ class LassoCV(TunedRegressor):
             return score_relaxed(solvers[0], grids[0], held_out)
         return super()._score_fold(solvers, grids, held_out)
 
-    def _fit_best(self, solvers: list[LassoSolver], grids: Array, validation: Validation, choice: Choice) -> LassoPath:
+    def _fit_best(self, solvers: list[LassoSolver], grids: Array, choice: Choice) -> LassoPath:
         self.gammas_ = np.array(GAMMAS if self.relax else [1.0])
         self.gamma_ = self.gammas_[choice.variant]
         if self.gamma_ == 1:
-            return super()._fit_best(solvers, grids, validation, choice)
+            return super()._fit_best(solvers, grids, choice)
         self.alpha_ = grids[0, choice.alpha]
         # From zero: the folds' mean might pass `tol` as it is, with all their supports in it.
         return relax(solvers[0], solve_one(solvers[0], self.alpha_, None), self.gamma_)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from sparsebench.common import Array, Matrix, Split
 from sparsebench.engines.design import Design
-from sparsebench.engines.penalised.cross_validation import Choice, ScoredPath, Validation, cross_validate, score_path
+from sparsebench.engines.penalised.cross_validation import Choice, ScoredPath, cross_validate, score_path
 from sparsebench.engines.penalised.methods import largest_alpha, solve_one
 from sparsebench.engines.penalised.path import LassoPath, LassoSolver
 from sparsebench.engines.penalised.penalty import Penalty
@@ -80,10 +80,10 @@ class TunedRegressor(PenalisedRegressor, RoutesToSplitter):
             )
             validation = cross_validate(score, splits, effective_n_jobs(self.n_jobs))
             choice = validation.choose(self.rule)
-            final = self._fit_best(self._solvers(design, penalties), grids, validation, choice)
+            self.mean_coef_path_ = validation.mean_path(choice.variant, design.n_features)
+            final = self._fit_best(self._solvers(design, penalties), grids, choice)
         self._keep(design, final)
         self.alphas_ = grids if len(grids) > 1 and isinstance(self.alphas, Integral) else grids[0]
-        self.mean_coef_path_ = validation.mean_path(choice.variant, design.n_features)
         self.mse_path_ = validation.errors.squeeze()
         if design.dtype == getattr(y, "dtype", float) == np.float32:
             self.mse_path_ = self.mse_path_.astype(np.float32)
@@ -100,7 +100,7 @@ class TunedRegressor(PenalisedRegressor, RoutesToSplitter):
         """There is a solver and a grid for each l1 ratio, and each is a variant."""
         return [score_path(solver, alphas, held_out) for solver, alphas in zip(solvers, grids, strict=True)]
 
-    def _fit_best(self, solvers: list[LassoSolver], grids: Array, validation: Validation, choice: Choice) -> LassoPath:
-        """Record the choice, and solve for it on all rows."""
+    def _fit_best(self, solvers: list[LassoSolver], grids: Array, choice: Choice) -> LassoPath:
+        """Record the choice, and solve for it on all rows, starting from the folds' mean solution."""
         solver, self.alpha_ = solvers[choice.variant], grids[choice.variant, choice.alpha]
-        return solve_one(solver, self.alpha_, validation.mean_coefs(choice, solver.design.n_features))
+        return solve_one(solver, self.alpha_, self.mean_coef_path_[[choice.alpha]].toarray()[0])
