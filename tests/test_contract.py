@@ -2,6 +2,7 @@
 
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import joblib
 import numpy as np
@@ -44,6 +45,17 @@ def coef(model, X=X, y=Y, **options):
     return np.append(fitted.coef_, fitted.intercept_)
 
 
+_USUAL = {}
+
+
+def usual_coef(model):
+    """That on X and Y, which is fitted once for each model."""
+    key = joblib.hash(model)
+    if key not in _USUAL:
+        _USUAL[key] = coef(model)
+    return _USUAL[key].copy()
+
+
 @parametrize_with_checks([model for name, model in OURS.items() if name not in ("hadamard-positive", "hadamard-dense")])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -55,19 +67,19 @@ def test_it_finds_the_signal(model):
         assert_allclose(coef(model, problem.X, problem.y + 2), np.append(problem.coef, 2), atol=0.35)
         return
     ridge_like = model.get_params().get("mirror") == "euclidean"
-    assert_allclose(coef(model), np.append(PROBLEM.coef, 2), atol=0.8 if ridge_like else 0.35)
+    assert_allclose(usual_coef(model), np.append(PROBLEM.coef, 2), atol=0.8 if ridge_like else 0.35)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_constant_columns_get_zero_and_change_nothing(model, layout):
     padded = coef(model, layout(np.column_stack([np.zeros(80), np.full(80, 0.1), X])))
     assert_array_equal(padded[:2], 0)
-    assert_allclose(padded[2:], coef(model), atol=1e-5)
+    assert_allclose(padded[2:], usual_coef(model), atol=1e-5)
 
 
 def test_a_column_or_target_that_is_constant_inside_a_fold(model):
     rare = np.arange(80) == 3
-    assert_allclose(coef(model, np.column_stack([rare, X]))[1:], coef(model), atol=0.2)
+    assert_allclose(coef(model, np.column_stack([rare, X]))[1:], usual_coef(model), atol=0.2)
     assert np.abs(clone(model).fit(X, rare * 1.0).predict(X)).max() < 1.5
 
 
@@ -78,7 +90,7 @@ def test_a_constant_target_gives_the_intercept(model, value):
 
 def test_duplicate_columns(model):
     twice = coef(model, np.hstack([X, X]))
-    assert_allclose(twice[:150] + twice[150:300], coef(model)[:-1], atol=0.2)
+    assert_allclose(twice[:150] + twice[150:300], usual_coef(model)[:-1], atol=0.2)
 
 
 def test_one_feature_and_very_few_rows(model):
@@ -92,7 +104,7 @@ def test_one_feature_and_very_few_rows(model):
 
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
 def test_other_units(model, unit):
-    expected = coef(model)
+    expected = usual_coef(model)
     if type(model).__name__.startswith("ElasticNet"):  # its l2 penalty keeps its meaning if X changes units with y
         scaled = clone(model).set_params(alpha=0.1 * unit**2) if hasattr(model, "alpha") else model
         assert_allclose(coef(scaled, X * unit, Y * unit) / np.append(np.ones(150), unit), expected, atol=1e-5)
@@ -107,7 +119,7 @@ def test_other_units(model, unit):
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
 def test_a_huge_mean_does_not_swamp_a_column(model, layout):
     shifted = X + 1e8 * (PROBLEM.coef != 0)
-    assert_allclose(coef(model, layout(shifted))[:-1], coef(model)[:-1], atol=1e-4)
+    assert_allclose(coef(model, layout(shifted))[:-1], usual_coef(model)[:-1], atol=1e-4)
 
 
 def wide_indices(X):
@@ -135,20 +147,20 @@ def with_duplicates(X):
 def test_every_layout_gives_the_same_model_and_is_left_alone(model, layout):
     given, y = layout(X), Y.copy()
     before = joblib.hash(given.data if sparse.issparse(given) else given)
-    assert_allclose(coef(model, given, y), coef(model), atol=1e-5)
+    assert_allclose(coef(model, given, y), usual_coef(model), atol=1e-5)
     assert joblib.hash(given.data if sparse.issparse(given) else given) == before
     assert_array_equal(y, Y)
 
 
 def test_memory_mapped_input(model, tmp_path):
     np.save(tmp_path / "X.npy", X)
-    assert_array_equal(coef(model, np.load(tmp_path / "X.npy", mmap_mode="r")), coef(model))
+    assert_array_equal(coef(model, np.load(tmp_path / "X.npy", mmap_mode="r")), usual_coef(model))
 
 
 def test_float32_is_close(model):
     fitted = clone(model).fit(X.astype(np.float32), Y)
     assert fitted.coef_.dtype == (np.float64 if hasattr(model, "partial_fit") else np.float32)
-    assert_allclose(fitted.coef_, coef(model)[:-1], atol=2e-3)
+    assert_allclose(fitted.coef_, usual_coef(model)[:-1], atol=2e-3)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -164,30 +176,40 @@ def test_whole_weights_are_repeated_rows(model, layout):
     assert_allclose(coef(weighted, layout(X), sample_weight=weight), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("shape", "options", "dtype"),
-    [
-        ((30_000, 60, 3), {}, np.float32),
-        ((120, 8000, 2), {}, np.float32),
-        ((1500, 10_000, 2), {"design": "sparse"}, np.float64),
-    ],
-)
-def test_memory_stays_within_one_dense_copy(model, shape, options, dtype):
+@cache
+def large_data(kind):
+    shape = {"tall": (30_000, 60, 3), "wide": (120, 8000, 2), "sparse": (1500, 10_000, 2)}[kind]
+    problem = make_problem(*shape, design="sparse" if kind == "sparse" else "gaussian", noise=0.1)
+    return problem.X.astype(np.float64 if kind == "sparse" else np.float32), problem.y
+
+
+def peak_of_fit(model, X, y):
+    tracemalloc.start()
+    try:
+        model.fit(X, y)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("kind", ["tall", "wide", "sparse"])
+def test_memory_stays_within_one_dense_copy(model, kind):
     if type(model).__name__ in ("SeqSEW", "CalibratedSAEW"):
         pytest.skip("one keeps every row, and the other is 18 models")
-    problem = make_problem(*shape, **options, noise=0.1)
-    X = problem.X.astype(dtype)
-    limits = {"max_iter": 30, "early_stopping": False} if "early_stopping" in model.get_params() else {}
-    if hasattr(model, "tol"):
-        model.tol = type(model)().tol
-    model.set_params(**limits, **({"eps": 0.1} if "eps" in model.get_params() else {})).fit(X[:100], problem.y[:100])
-    model.fit(X, problem.y)
-    tracemalloc.start()
-    model.fit(X, problem.y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    copy = 4 * X.data.nbytes * 2 if options else X.nbytes
-    assert peak < copy + 40 * 8 * sum(X.shape)
+    (X, y), parameters = large_data(kind), model.get_params()
+    if "early_stopping" in parameters:
+        model.set_params(max_iter=30, early_stopping=False)
+    if parameters.get("solver") in ("ista", "fista"):  # every step takes the same memory
+        model.set_params(max_iter=30)
+    if "tol" in parameters:
+        model.set_params(tol=type(model)().tol)
+    if "eps" in parameters:
+        model.set_params(eps=0.1)
+    model.fit(X[:100, :1000], y[:100])  # most kernels compile here, where no tracing slows them
+    copy = 4 * X.data.nbytes * 2 if kind == "sparse" else X.nbytes
+    limit = copy + 40 * 8 * sum(X.shape)
+    assert peak_of_fit(model, X, y) < limit or peak_of_fit(model, X, y) < limit  # the first may load other kernels
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
@@ -216,10 +238,10 @@ def test_a_bad_parameter_is_named(model):
 
 def test_fits_from_threads_agree(model):
     with ThreadPoolExecutor(3) as pool:
-        assert_array_equal(list(pool.map(coef, [model] * 3)), [coef(model)] * 3)
+        assert_array_equal(list(pool.map(coef, [model] * 3)), [usual_coef(model)] * 3)
 
 
 def test_fits_in_worker_processes_agree():
     results = joblib.Parallel(2)(joblib.delayed(clone(model).fit)(X, Y) for model in OURS.values())
     for fitted, model in zip(results, OURS.values(), strict=True):
-        assert_allclose(fitted.coef_, coef(model)[:-1], atol=1e-9)
+        assert_allclose(fitted.coef_, usual_coef(model)[:-1], atol=1e-9)

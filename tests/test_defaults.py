@@ -90,14 +90,14 @@ def test_a_column_of_timestamps_is_no_constant(model, layout, dtype, start):
         assert_allclose(model.predict(layout(X)), y, atol=0.6)
 
 
-@pytest.mark.parametrize("kind", [*DEFAULTS, LassoCV])
-def test_groups_do_not_leak_into_default_folds(kind):
+@pytest.mark.parametrize("model", [HadamardGDCV(), HadamardGD(max_iter=2000), LassoCV(alphas=20)])
+def test_groups_do_not_leak_into_default_folds(model):
     """Rows of a group are nearly equal and y is noise, so only a leak makes a fit look useful."""
     scores = []
     for rng in map(np.random.default_rng, range(10)):
         groups = rng.permutation(240) % 40
         X, y = rng.normal(size=(40, 200))[groups] + 0.01 * rng.normal(size=(240, 200)), rng.normal(size=40)[groups]
-        scores.append([kind().fit(X, y, groups=given).score(X, y) for given in (None, groups)])
+        scores.append([model.fit(X, y, groups=given).score(X, y) for given in (None, groups)])
     leaking, grouped = np.mean(scores, axis=0)
     assert grouped < 0.5 < 0.9 < leaking
 

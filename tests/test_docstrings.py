@@ -128,8 +128,21 @@ def test_entries_are_inherited_in_the_order_of_the_signature():
 
 
 def test_names_load_lazily_and_without_docstrings():
-    python("-c", "import sys, sparsebench; assert not {'numpy', 'numba'} & set(sys.modules)")
-    python("-OO", "-c", "from sparsebench import HadamardGD, SparsePoissonRegressorCV, enet_path")
+    """Only this package is compiled as by `python -OO`, which would take seconds to compile the libraries too."""
+    code = """
+import sys
+from importlib.machinery import SourceFileLoader
+def get_code(loader, name, usual=SourceFileLoader.get_code):
+    if name.startswith("sparsebench"):
+        return compile(loader.get_source(name), loader.path, "exec", optimize=2)
+    return usual(loader, name)
+SourceFileLoader.get_code = get_code
+import sparsebench
+assert not {"numpy", "numba"} & set(sys.modules)
+from sparsebench import HadamardGD, SparsePoissonRegressorCV, enet_path
+assert enet_path.__doc__ is None
+"""
+    python("-c", code)
 
 
 def test_mypy_knows_the_type_of_every_public_name(tmp_path):

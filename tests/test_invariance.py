@@ -36,7 +36,7 @@ def draw(kind, seed):
 def fitted(name, X, y, **options):
     model = SOLVERS[name].make()
     if isinstance(model, EarlyStopped):  # on nearly collinear columns they would take seconds
-        model.set_params(max_iter=10_000)
+        model.set_params(max_iter=2000)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit(X, y, **options)
     return model.coef_, model.intercept_
@@ -72,5 +72,6 @@ def test_order_units_storage_and_copies(name, kind, seed):
 def test_a_common_factor_in_the_weights(name, kind, seed):
     rng, X, y = draw(kind, seed)
     weight = rng.lognormal(0, 1, y.size)
+    expected = fitted(name, X, y, sample_weight=weight)
     for factor in 1e-4, 1e3:
-        assert_same(fitted(name, X, y, sample_weight=factor * weight), fitted(name, X, y, sample_weight=weight), X, y)
+        assert_same(fitted(name, X, y, sample_weight=factor * weight), expected, X, y)

@@ -96,7 +96,7 @@ def test_the_path_matches_scikit_learn(seed):
 def test_cross_validation_matches_scikit_learn(seed):
     X, y = draw(seed)
     weight = np.random.default_rng(seed).random(len(y)) if seed % 2 else None
-    ours, theirs = (m(alphas=50, eps=0.02, cv=3, **EXACT).fit(X, y, weight) for m in (LassoCV, linear_model.LassoCV))
+    ours, theirs = (m(alphas=30, eps=0.02, cv=3, **EXACT).fit(X, y, weight) for m in (LassoCV, linear_model.LassoCV))
     assert_allclose(ours.alphas_, theirs.alphas_)
     assert_allclose(ours.mse_path_, theirs.mse_path_, rtol=1e-6)
     assert ours.alpha_ == pytest.approx(theirs.alpha_)

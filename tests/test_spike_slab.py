@@ -67,8 +67,9 @@ def enumerated(design, rng, per_support=300):
         fit = (forms[:, 0, 0] - n * design.null) / unit**2 + 2 * forms[:, 0, 1] / unit + forms[:, 1, 1]
         cost = (centre**2 / variance + np.log(variance)).sum(axis=1) + np.linalg.slogdet(precision)[1]
         logs = (fit - cost) / 2 - (n - 1) * np.log(unit)
-        weights.append(special.logsumexp(logs) + log_priors[k])
-        posterior, mean = special.softmax(logs), np.zeros(d)
+        relative = np.exp(logs - logs.max())
+        weights.append(logs.max() + np.log(relative.sum()) + log_priors[k])
+        posterior, mean = relative / relative.sum(), np.zeros(d)
         mean[support] = posterior.sum(axis=0) @ solved[..., 0] + (posterior * unit).sum(axis=0) @ solved[..., 1]
         means.append(mean)
     weights = special.softmax(weights)
@@ -83,20 +84,29 @@ def dozen():
     return X, problem.y, *enumerated(design, np.random.default_rng(0))
 
 
-@pytest.mark.parametrize("way", ["all columns", "subsets", "part core", "sparse"])
+def chain_means(X, y, n_rounds, on_subsets):
+    design = check_data(None, X, y).design(True, standardize=True)
+    chain = engine.Chain(design, NONE, np.zeros(12), design.null, np.random.default_rng(1))
+    if on_subsets:
+        chain.subsets._rates = np.linspace(0.25, 1, 12)
+    return engine.Sums(*chain.run(n_rounds).means)
+
+
+@pytest.mark.parametrize("way", ["all columns", "subsets", "part core"])
 def test_the_chain_agrees_with_enumeration_on_a_dozen_columns(dozen, way, monkeypatch):
     X, y, inclusion, mean = dozen
-    design = check_data(None, sparse.csc_array(X) if way == "sparse" else X, y).design(True, standardize=True)
-    chain = engine.Chain(design, NONE, np.zeros(12), design.null, np.random.default_rng(1))
-    if way != "all columns":
-        chain.subsets._rates = np.linspace(0.25, 1, 12)
     if way == "part core":
         monkeypatch.setattr(subsets, "_WHOLE_CORE", 4)
         monkeypatch.setattr(subsets, "_PART_CORE", 4)
-    found = engine.Sums(*chain.run(4000).means)
+    found = chain_means(X, y, 4000, on_subsets=way != "all columns")
     assert 0.3 < inclusion.max() < 0.95
     assert_allclose(found.inclusion, inclusion, atol=0.025)
-    assert_allclose(found.mean, mean, atol=0.025 * np.sqrt(design.null))
+    assert_allclose(found.mean, mean, atol=0.025 * y.std())
+
+
+def test_on_sparse_columns_it_is_the_same_chain(dozen):
+    X, y, *_ = dozen
+    assert_allclose(*(chain_means(given, y, 200, on_subsets=True) for given in (sparse.csc_array(X), X)), atol=1e-9)
 
 
 def test_simulation_based_calibration():
