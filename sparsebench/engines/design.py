@@ -38,7 +38,8 @@ class Design:
             return
         self.source, self.offset, self._moments = moments.source, moments.offset, moments
         varies = moments.variance > 0
-        self._set_scale(varies / np.sqrt(np.where(varies, moments.variance, 1.0)) if standardize else varies * 1.0)
+        unit = np.sqrt(np.where(varies, moments.variance, 1.0)) if standardize else 1.0
+        self._set_scale(np.where(varies, 1 / unit, 0.0))
 
     def _set_rows(self, weight: Array) -> None:
         self.rows = np.flatnonzero(weight)

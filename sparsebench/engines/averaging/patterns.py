@@ -106,7 +106,7 @@ class Walk:
         d = self._design.n_features
         return Visits(np.zeros(d), np.zeros(d), np.zeros(self._patterns.prior.size), np.zeros(1))
 
-    def _take(self, flips: Array, bars: Array, visits: Visits) -> None:
+    def _take(self, flips: Array, thresholds: Array, visits: Visits) -> None:
         taken = 0
         while taken < flips.size:
             members = self._factor.members[: self._factor.size[0]]
@@ -114,7 +114,7 @@ class Walk:
                 self._grow_factor()
             if members.size and self._rows.slot[members[-1]] < 0:
                 self._fetch_row(members)
-            taken += walk_patterns(self._patterns, self._rows, self._factor, flips[taken:], bars[taken:], visits)
+            taken += walk_patterns(self._patterns, self._rows, self._factor, flips[taken:], thresholds[taken:], visits)
 
     def _grow_factor(self) -> None:
         old, k = self._factor, self._factor.size[0]

@@ -25,6 +25,7 @@ from sparsebench.kernels.averaging.screening import Patterns
 # The share of its divergence from the prior that a walk pays beside a pattern that interpolates. At 1/2, ten clear
 # effects in 100 x 200 had five times the risk; at 1/4, dense signals up to 32 x 1000 still met the paper's bound.
 _SEARCH_CHARGE = 0.25
+_NEGLIGIBLE_SHARE = 1e-12  # of the weight; a full fit that can have no more is not computed
 
 
 class Screened(NamedTuple):
@@ -100,6 +101,6 @@ def _mix_with_interpolation(design: Design, patterns: Patterns, sparse: Aggregat
     been picked from so many.
     """
     sparse = sparse._replace(log_weight=sparse.log_weight + (1 - _SEARCH_CHARGE) * sparse.divergence)
-    if _full_share(design, patterns, sparse.log_weight, highest_rank(design), 0.0) < 1e-12:
+    if _full_share(design, patterns, sparse.log_weight, highest_rank(design), 0.0) < _NEGLIGIBLE_SHARE:
         return sparse.w
     return _mix(design, patterns, sparse, fit_all_columns(design, None))

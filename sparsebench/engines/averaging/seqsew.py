@@ -13,6 +13,8 @@ from sparsebench.kernels.averaging.seqsew import add_losses, metropolis_sweeps
 _COARSE = np.linspace(0, 1, 60)  # of the way, on a log scale, from the prior's scale to the far end
 _FINE = np.linspace(-5, 5, 41)  # widths of the likelihood, whose log is -25 at the ends
 _FAR = 20  # times the slope at which a typical entry is clipped; beyond it the loss hardly changes
+_ROWS_AT_ONCE = 2000  # scored on the grid, so that they stay in cache and Ctrl-C gets a chance
+_KEPT_NUMBERS = 2e5  # in the points of a walk, which bounds their memory and the cost of a prediction
 
 
 class Target(NamedTuple):
@@ -54,10 +56,12 @@ class Grid(NamedTuple):
 def score_grid(target: Target, known: Grid | None) -> Grid:
     """The grid for all the rows. If it has the points of the `known` one, only the later rows are scored."""
     points, masses = _cells(target)
-    reusable = known is not None and np.array_equal(known.points, points)
-    done, losses = (known.rows, known.losses.copy()) if known and reusable else (0, np.zeros(len(points)))
-    for start in range(done, target.y.size, 2000):  # a piece stays in cache, and Ctrl-C gets a chance
-        part = slice(start, start + 2000)
+    if known is not None and np.array_equal(known.points, points):
+        done, losses = known.rows, known.losses.copy()
+    else:
+        done, losses = 0, np.zeros(len(points))
+    for start in range(done, target.y.size, _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
         add_losses(points, np.ascontiguousarray(target.XT[:, part]), target.y[part], target.clips[part], losses)
         report(f"{min(part.stop, target.y.size)} of {target.y.size} rows scored on the grid")
     return Grid(points, np.log(np.maximum(masses, 1e-300)), losses, target.y.size)
@@ -111,7 +115,7 @@ def sample(target: Target, u: Array, n_sweeps: int, rng: Generator) -> Draws:
     """Points of a Metropolis walk from u, less its first quarter."""
     XT, y, clips, eta, scale = target
     fitted, points = u @ XT, []
-    kept = min(n_sweeps, int(np.clip(2e5 // u.size, 20, 1000)))
+    kept = min(n_sweeps, int(np.clip(_KEPT_NUMBERS // u.size, 20, 1000)))
     shape = (n_sweeps // kept, u.size)
     shortest, longest = np.minimum(scale, 1 / np.sqrt(eta * np.sum(XT**2, axis=1))), target.clipped_slopes()
     for _ in range(kept):

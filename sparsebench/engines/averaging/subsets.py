@@ -47,7 +47,7 @@ class Subsets:
 
     def __init__(self, design: Design) -> None:
         self._design, self._usable = design, np.flatnonzero(design.scale)
-        self._promise = np.zeros(design.n_features)  # a guess at each column's inclusion probability, erring high
+        self._expected_inclusion = np.zeros(design.n_features)  # a guess at each column's probability, erring high
         self._rates = np.ones(self._usable.size)
         self._everything: Gathered | None = None
 
@@ -55,8 +55,9 @@ class Subsets:
         """Learn from the inclusion probabilities so far, and from one pass over X at the coefficients w."""
         if self._usable.size <= _ROUNDS_A_GRAM * _AT_RANDOM:
             return
-        self._promise = np.maximum(inclusion, (self._promise + self._chances(w, parameters, setting)) / 2)
-        rates = np.minimum(_RIVALS * self._promise[self._usable] + _AT_RANDOM / self._usable.size, 1.0)
+        smoothed = (self._expected_inclusion + self._chances(w, parameters, setting)) / 2
+        self._expected_inclusion = np.maximum(inclusion, smoothed)
+        rates = np.minimum(_RIVALS * self._expected_inclusion[self._usable] + _AT_RANDOM / self._usable.size, 1.0)
         self._rates = rates if _ROUNDS_A_GRAM * rates.sum() < rates.size else np.ones(rates.size)
 
     def _chances(self, w: Array, parameters: Parameters, setting: Setting) -> Array:
@@ -97,12 +98,13 @@ class Subsets:
         design = self._design
         working_set = core = WorkingSet(design)
         if columns.size > whole_core:
-            first = np.argsort(-self._promise[columns].astype(np.float32), kind="stable")  # rounding breaks no tie
+            expected = self._expected_inclusion[columns].astype(np.float32)  # so that rounding error breaks no tie
+            first = np.argsort(-expected, kind="stable")
             columns, rates, core = columns[first], rates[first], WorkingSet(design)
             core.add(columns[:_PART_CORE])
         working_set.add(columns)
         gram, z = core.gram(), working_set.correlate(design.target)
         squares = gram**2
-        kinship = np.einsum("ij,ij->i", squares, squares) - squares.diagonal() ** 2
+        swap_weight = np.einsum("ij,ij->i", squares, squares) - squares.diagonal() ** 2
         origin = _view(working_set, gram, z, np.zeros(z.size)).state
-        return Gathered(working_set, Subset(z, design.null, origin, 1 / rates, gram, kinship))
+        return Gathered(working_set, Subset(z, design.null, origin, 1 / rates, gram, swap_weight))

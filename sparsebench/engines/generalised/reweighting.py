@@ -17,7 +17,7 @@ from sparsebench.kernels.penalised.objective import Objective
 
 _NEARLY = 0.8  # of the way to entering, from which a column of wide data is in the quadratic
 _TALL = 4  # rows a column, from which the whole set is: one that is made again costs more than idle columns
-_HALVINGS = 40
+_HALVINGS = 40  # of a step that does not descend; by then it is 1e-12 of its length
 
 
 class Point(NamedTuple):
@@ -97,21 +97,21 @@ class Reweighting:
 
     def _step(self, objective: Objective, value: float, is_new_alpha: bool) -> bool:
         """Move towards the quadratic's minimum, and say whether anything changed. An old one gets one try."""
-        self._spare_steps -= not is_new_alpha
-        if (
-            self._quadratic
-            and self._spare_steps > 0
-            and covers_violators(objective, self.w, self.c, self._quadratic.places)
-        ):
-            trial = self._minimum(self._quadratic, objective, is_new_alpha)
+        if not is_new_alpha:
+            self._spare_steps -= 1
+        old = self._quadratic
+        if old and self._spare_steps > 0 and covers_violators(objective, self.w, self.c, old.places):
+            trial = self._minimum(old, objective, is_new_alpha)
             if self._descends(trial, objective, value):
-                return self._move_to(trial)
+                self._move_to(trial)
+                return True
         self._quadratic = self._new_quadratic(objective)
         self._spare_steps = self._quadratic.lifetime
         here, trial = self._point, self._minimum(self._quadratic, objective, is_new_alpha)
         for _ in range(_HALVINGS):
             if self._descends(trial, objective, value):
-                return self._move_to(trial)
+                self._move_to(trial)
+                return True
             trial = self._evaluate((here.w + trial.w) / 2, (here.fitted + trial.fitted) / 2, here.intercept)
             self._spare_steps = 0
         return False
@@ -143,6 +143,5 @@ class Reweighting:
         intercept, loss = evaluate(self._loss, design.root, fitted, intercept, bool(design.fit_intercept), rows)
         return Point(w, fitted, intercept, loss, rows)
 
-    def _move_to(self, point: Point) -> bool:
+    def _move_to(self, point: Point) -> None:
         self._point, self.c = point, self.set.times(point.rows.residual)  # which needs no centring, as it sums to 0
-        return True

@@ -24,6 +24,7 @@ _KNOTS = 60  # in a stage
 _EXACT_KNOTS = 6  # of a stage, at which the correlations of all columns are computed
 _SPARE_COLUMNS = 4  # that are at hand for each knot, since it is not known which will enter
 _SUSPECTS_AT_ONCE = 1000  # columns copied out of X to be checked
+_ROUNDING_MARGIN = 1e-9  # the share of alpha by which rounding alone may put a correlation over it
 _NO_COLUMNS = np.empty(0, np.int64)
 
 
@@ -193,5 +194,6 @@ class _LarsSearch:
         for start in range(0, columns.size, _SUSPECTS_AT_ONCE):
             part, some = slice(start, start + _SUSPECTS_AT_ONCE), WorkingSet(self.design)
             some.add(columns[part])
-            over[:, part] = self.path.penalty.entry_levels(some.correlate(residuals)) > alphas[:, None] * (1 + 1e-9)
+            levels = self.path.penalty.entry_levels(some.correlate(residuals))
+            over[:, part] = levels > alphas[:, None] * (1 + _ROUNDING_MARGIN)
         return over

@@ -79,7 +79,7 @@ class GramSolver:
             return solve_by_gram(view, objective, w, budget, self._factor, credit, most)
         if not earlier:  # the factor was of another alpha's l2 penalty
             self._factor.size[0] = 0
-        # For the while, that penalty is part of the Gram matrix.
+        # During the solve, that penalty is part of the Gram matrix.
         ridge, diagonal = objective.alpha * objective.l2, view.gram.diagonal().copy()
         np.fill_diagonal(view.gram, diagonal + ridge)
         view.state[:] -= ridge * w

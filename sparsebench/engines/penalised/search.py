@@ -20,7 +20,7 @@ from sparsebench.kernels.penalised.objective import Objective
 _BATCH = 12  # alphas solved between passes; twice as many while few columns enter
 _HORIZON = 24  # times sqrt(columns) / support, the alphas in a batch that balance passes against needless columns
 _MARGIN = 0.98  # of the way to entering, from which a column that is forecast to come nearer joins
-_MOST = 4  # a sparse set with one in this many columns takes them all: checks then cost more than idle columns
+_TAKE_ALL = 4  # a sparse set with one in this many columns takes them all: checks then cost more than idle columns
 _NEARLY = 0.95  # of the way to entering, from which a column is taken along with those that must
 
 
@@ -188,7 +188,7 @@ class PathSearch:
         if self._alphas.size > 1 and self._subproblem.takes_newton_steps:
             return self._expected_to_enter(batch, nearness)
         count = self._growth_on_path(batch, n_waiting) if self._alphas.size > 1 else self._growth_alone(n_waiting)
-        if self._design.is_sparse and self._alphas.size > 1 and _MOST * (self._set.size + count) > nearness.size:
+        if self._design.is_sparse and self._alphas.size > 1 and _TAKE_ALL * (self._set.size + count) > nearness.size:
             return np.setdiff1d(np.flatnonzero(self._design.scale), self._set.columns)
         return largest(nearness, count)
 

@@ -138,7 +138,9 @@ class Subproblem:
             return False
         if urgent:
             return True
-        spent = self._spent if self._n_alphas > 1 else self._slow * self._spent / 2
+        spent = self._spent
+        if self._n_alphas <= 1:  # no later alpha will use the matrix
+            spent = spent / 2 if self._slow else 0.0
         if self.design.is_sparse:  # the Gram matrix is dense all the same, and so is its factor
             return (
                 min(int(np.count_nonzero(self.w)), self.design.rows.size) ** 3 / 6 + 20 * p * p * self._n_alphas

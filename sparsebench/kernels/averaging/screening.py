@@ -117,8 +117,10 @@ def _gain_of_joining(patterns: Patterns, gram: GramRows, factor: Factor, coef: A
 
 
 @kernel
-def walk_patterns(patterns: Patterns, gram: GramRows, factor: Factor, flips: Array, bars: Array, visits: Visits) -> int:
-    """Metropolis steps that each propose to flip one column, and do if the log weight gains more than its bar.
+def walk_patterns(
+    patterns: Patterns, gram: GramRows, factor: Factor, flips: Array, thresholds: Array, visits: Visits
+) -> int:
+    """Metropolis steps. Each proposes to flip one column, and does if the gain in log weight exceeds its threshold.
 
     Returns the steps taken, early if the factor is full or a column has joined whose Gram row is missing.
     """
@@ -139,7 +141,7 @@ def walk_patterns(patterns: Patterns, gram: GramRows, factor: Factor, flips: Arr
             elif k + 1 < prior.size:
                 gain = _gain_of_joining(patterns, gram, factor, coef, flips[step], column)
                 change = patterns.sharpness * gain - 0.5 + prior[k + 1]
-            accepted = change - prior[k] > bars[step]
+            accepted = change - prior[k] > thresholds[step]
             step += 1
 
         for i in range(k):

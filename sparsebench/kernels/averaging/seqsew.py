@@ -29,15 +29,23 @@ def add_losses(points: Array, XT: Array, y: Array, clips: Array, losses: Array) 
 
 @kernel
 def metropolis_sweeps(
-    u: Array, fitted: Array, XT: Array, y: Array, clips: Array, eta: float, scale: float, steps: Array, bars: Array
+    u: Array,
+    fitted: Array,
+    XT: Array,
+    y: Array,
+    clips: Array,
+    eta: float,
+    scale: float,
+    steps: Array,
+    thresholds: Array,
 ) -> None:
-    """Sweeps of single-coordinate moves, a row of proposed `steps` and of log-uniform `bars` each."""
+    """Sweeps of single-coordinate moves, a row of proposed `steps` and of log-uniform `thresholds` each."""
     loss = _loss(fitted, 0.0, fitted, y, clips)
     for sweep in range(steps.shape[0]):
         for j in range(u.size):
             step = steps[sweep, j]
             proposed = _loss(fitted, step, XT[j], y, clips)
             prior = 4.0 * np.log((scale + abs(u[j])) / (scale + abs(u[j] + step)))
-            if prior - eta * (proposed - loss) > bars[sweep, j]:
+            if prior - eta * (proposed - loss) > thresholds[sweep, j]:
                 u[j], loss = u[j] + step, proposed
                 add(fitted, step, XT[j])

@@ -12,6 +12,7 @@ from sparsebench.common import Array
 from sparsebench.kernels.jit import helper
 
 NEGATIVE, POSITIVE, WIDE, SPIKE, COVARIATE = range(5)  # the labels; a covariate's prior is flat
+_COUNT, _SUM, _SQUARES = range(3)  # the columns of a table of sums over the coefficients that have a label
 Triple = tuple[float, float, float]  # a number for each part of the slab
 
 # One effect in a hundred is about five times the others. With one in twenty, a few clear effects pass for wide ones
@@ -153,13 +154,13 @@ def log_prior(parameters: Parameters, setting: Setting) -> float:
 
 @helper
 def _log_posterior(parameters: Parameters, setting: Setting, loss: float, sums: Array) -> float:
-    """`sums[label]` holds the number of such coefficients, their sum, and that of their squares."""
+    """`sums` has a row for each label."""
     if not (parameters.evenness < MOST_EVEN and 0 < parameters.share < 1):
         return -np.inf
     slab, value, n_effects = slab_of(parameters), log_prior(parameters, setting), 0.0
     for label in range(SPIKE):
-        count, mean, variance = sums[label, 0], slab.means[label], slab.variances[label]
-        squares = sums[label, 2] - 2 * mean * sums[label, 1] + count * mean**2
+        count, mean, variance = sums[label, _COUNT], slab.means[label], slab.variances[label]
+        squares = sums[label, _SQUARES] - 2 * mean * sums[label, _SUM] + count * mean**2
         value, n_effects = value - (count * np.log(variance) + squares / variance) / 2, n_effects + count
     value += n_effects * np.log(parameters.share) + (setting.n_candidates - n_effects) * np.log1p(-parameters.share)
     fit = setting.n_rows * (loss + setting.least_loss) / parameters.noise
@@ -174,10 +175,10 @@ def move_parameters(
     sums = np.zeros((COVARIATE + 1, 3))
     for j in range(w.size):
         if labels[j] != SPIKE:
-            sums[labels[j], 0] += 1
-            sums[labels[j], 1] += w[j]
-            sums[labels[j], 2] += w[j] ** 2
-    n_effects = sums[NEGATIVE, 0] + sums[POSITIVE, 0] + sums[WIDE, 0]
+            sums[labels[j], _COUNT] += 1
+            sums[labels[j], _SUM] += w[j]
+            sums[labels[j], _SQUARES] += w[j] ** 2
+    n_effects = sums[NEGATIVE, _COUNT] + sums[POSITIVE, _COUNT] + sums[WIDE, _COUNT]
     current = _log_posterior(parameters, setting, loss, sums)
     for turn in range(8):
         share, size, evenness, noise = parameters

@@ -44,7 +44,7 @@ class Subset(NamedTuple):
     origin: Array  # the view's state there
     boost: Array  # a factor on each one's prior odds
     gram: Array  # of the core
-    kinship: Array  # for each column of the core, the sum of its correlations with the others to the fourth power
+    swap_weight: Array  # for each column of the core, the sum of its correlations with the others to the fourth power
 
 
 class Sums(NamedTuple):
@@ -103,9 +103,9 @@ def _sweep(view: Any, boost: Array, given: _Given, labels: Array, w: Array, sums
 
 @helper
 def _correlate_of(subset: Subset, i: int, rng: Generator) -> int:
-    """Column j with the chance `gram[i, j]**4 / max(kinship[i], 1)`, or else i."""
-    point = rng.random() * max(subset.kinship[i], 1.0)
-    if point < subset.kinship[i]:
+    """Column j with the chance `gram[i, j]**4 / max(swap_weight[i], 1)`, or else i."""
+    point = rng.random() * max(subset.swap_weight[i], 1.0)
+    if point < subset.swap_weight[i]:
         for j in range(len(subset.gram)):
             if j != i:
                 point -= (subset.gram[i, j] ** 2) ** 2
@@ -129,8 +129,8 @@ def _swap(view: Any, subset: Subset, given: _Given, labels: Array, w: Array, rng
             continue
         here = _effect(given, correlation(view, i) + w[i])
         there = _effect(given, correlation(view, j) + subset.gram[i, j] * w[i])
-        ratio = subset.boost[j] * total(there.weights) * max(subset.kinship[i], 1.0)
-        ratio /= subset.boost[i] * total(here.weights) * max(subset.kinship[j], 1.0)
+        ratio = subset.boost[j] * total(there.weights) * max(subset.swap_weight[i], 1.0)
+        ratio /= subset.boost[i] * total(here.weights) * max(subset.swap_weight[j], 1.0)
         if np.log(rng.random() / ratio) < there.log_factor - here.log_factor:
             move(view, i, -w[i])
             labels[i], w[i] = SPIKE, 0.0
