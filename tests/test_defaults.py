@@ -90,6 +90,7 @@ def test_a_column_of_timestamps_is_no_constant(model, layout, dtype, start):
         assert_allclose(model.predict(layout(X)), y, atol=0.6)
 
 
+@pytest.mark.filterwarnings("ignore:The held-out error could still fall")  # as it does with a leak
 @pytest.mark.parametrize("model", [HadamardGDCV(), HadamardGD(max_iter=2000), LassoCV(alphas=20)])
 def test_groups_do_not_leak_into_default_folds(model):
     """Rows of a group are nearly equal and y is noise, so only a leak makes a fit look useful."""
