@@ -3,11 +3,13 @@
 import sys
 import tomllib
 import traceback
+from dataclasses import fields
 from importlib import import_module, invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from sparsebench.common import check_choice
 from sparsebench.harness.sources import IMPORTS
 from sparsebench.studies.study import Study
 from sparsebench.studies.sweep import Sweep
@@ -18,10 +20,7 @@ SUFFIXES = (".toml", ".py")
 def read_study(path: Path) -> Study:
     """The study that the file declares."""
     try:
-        if path.suffix.lower() == ".py":
-            declared = _import_study(path)
-        else:
-            declared = Sweep(**tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        declared = _import_study(path) if path.suffix.lower() == ".py" else _read_sweep(path)
         study = as_study(declared, path.parent)
     except (ValueError, TypeError) as error:
         raise ValueError(f"{path}: {error}") from error
@@ -33,6 +32,13 @@ def as_study(declared: Any, folder: Path) -> Study:
     if not isinstance(declared, Study | Sweep):
         raise ValueError(f"a study is a sparsebench.Sweep or a sparsebench.Study, not {type(declared).__name__}.")
     return declared.study(folder) if isinstance(declared, Sweep) else declared
+
+
+def _read_sweep(path: Path) -> Sweep:
+    keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    for key in keys:
+        check_choice("key", key, [field.name for field in fields(Sweep)])
+    return Sweep(**keys)
 
 
 def _import_study(path: Path) -> Any:

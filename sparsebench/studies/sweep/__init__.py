@@ -1,13 +1,12 @@
 """A study that is declared and not programmed: solvers by problems by seeds. A TOML study file holds one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
-from sparsebench.common import check_choice
 from sparsebench.estimators.parameters import COUNT, POSITIVE, Valid, check_parameters, one_of
 from sparsebench.harness.cells import Cell
 from sparsebench.harness.curves import ERRORS
@@ -98,11 +97,6 @@ class Sweep:
     curves: Table | None = None
     target: Table | None = None
     claims: Callable[[pd.DataFrame], list[Claim]] | None = None
-
-    def __new__(cls, **keys: Any) -> Self:
-        for key in keys:
-            check_choice("key", key, [field.name for field in fields(cls)])
-        return super().__new__(cls)
 
     def study(self, folder: str | Path = ".") -> Study:
         """Check everything, with files and modules looked for in `folder`, and list the work."""
