@@ -82,13 +82,13 @@ STUDY = Study(
     _cells,
     _claims,
     _tables,
-    [
+    plots=[
         Plot(
             "frontier",
             "Each point is one fit, tuning included. Lower is more accurate, and further left is faster.",
-            "scatter",
-            "seconds",
-            "squared_error",
+            kind="scatter",
+            x="seconds",
+            y="squared_error",
             panel="design",
             where="design != 'diabetes'",
             log="xy",
@@ -99,16 +99,16 @@ STUDY = Study(
         Plot(
             "real",
             "Test error on the five folds of the diabetes data with quadratic terms. Further left is better.",
-            "box",
-            "test_mse",
-            "solver",
+            kind="box",
+            x="test_mse",
+            y="solver",
             where="design == 'diabetes'",
             title="Prediction error on the diabetes data, over five folds",
             x_label="Mean squared error on held-out rows (less is better)",
             y_label="Solver",
         ),
     ],
-    "Non-zeros of size 1 and noise 1; medians over seeds. The diabetes data is scored by five-fold "
+    method="Non-zeros of size 1 and noise 1; medians over seeds. The diabetes data is scored by five-fold "
     "cross-validation. lasso and sklearn-lasso are not tuned: both solve alpha_max / 10 to the same duality gap.",
     finding=_finding,
 )

@@ -272,11 +272,13 @@ STUDY = Study(
     _cells,
     _claims,
     _tables,
-    [
+    plots=[
         Plot(
             call.replace("_", "-"),
             f"The counterpart is {peer}.",
-            *("scatter", "time_over_peer", "case"),
+            kind="scatter",
+            x="time_over_peer",
+            y="case",
             where=f"solver in {list(_DEFAULTS)} and call == '{call}'",
             log="x",
             title=f"Time of {whose} {call} beside scikit-learn's, on each kind of input",
@@ -289,7 +291,8 @@ STUDY = Study(
             ("partial_fit", "the online default's", "SGDRegressor"),
         )
     ],
-    "Default settings on both sides; the Lasso is at alpha_max / 10. passes is the time over that of X @ w, and the "
-    "test error is exact. The tenfold table starts from 300 x 2000, which fits in the cache where the others do not.",
+    method="Default settings on both sides; the Lasso is at alpha_max / 10. passes is the time over that of X @ w, and "
+    "the test error is exact. The tenfold table starts from 300 x 2000, which fits in the cache where the others do "
+    "not.",
     finding=_finding,
 )

@@ -224,11 +224,13 @@ STUDY = Study(
     _cells,
     _claims,
     _tables,
-    [
+    plots=[
         Plot(
             "defaults",
             "A box holds the middle half of the problems, and a circle is one unusual problem.",
-            *("box", "over_counterpart", "solver"),
+            kind="box",
+            x="over_counterpart",
+            y="solver",
             where=f"call == 'fit' and n_samples >= {_LEAST_ROWS} and solver in {_BESIDE_LASSO}",
             log="x",
             title="Test error beside a tuned Lasso's, on unlike problems",
@@ -238,7 +240,9 @@ STUDY = Study(
         Plot(
             "ratios",
             f"The same ratio for the main solvers, on problems of {_LEAST_ROWS} rows or more.",
-            *("box", "over_counterpart", "columns"),
+            kind="box",
+            x="over_counterpart",
+            y="columns",
             panel="solver",
             where=f"call == 'fit' and n_samples >= {_LEAST_ROWS} and solver in {list(_MAIN)}",
             log="x",
@@ -247,9 +251,9 @@ STUDY = Study(
             y_label="Kind of column",
         ),
     ],
-    "Problems mix shapes, kinds of column, effects, noise, orders of the rows and weights; mixed_problem(seed) in "
-    "sparsebench.problems.mixture makes one again. Test error includes the noise. The counterparts see standardised "
-    "columns: LassoCV has shuffled folds and must converge, and SGD is one pass, or the mean where that is better. "
-    f"Claims are for {_LEAST_ROWS} rows or more.",
+    method="Problems mix shapes, kinds of column, effects, noise, orders of the rows and weights; "
+    "mixed_problem(seed) in sparsebench.problems.mixture makes one again. Test error includes the noise. The "
+    "counterparts see standardised columns: LassoCV has shuffled folds and must converge, and SGD is one pass, or the "
+    f"mean where that is better. Claims are for {_LEAST_ROWS} rows or more.",
     finding=_finding,
 )

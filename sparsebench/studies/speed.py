@@ -208,11 +208,13 @@ STUDY = Study(
     _cells,
     _claims,
     _tables,
-    [
+    plots=[
         Plot(
             "seconds",
             "Each box spans the seeds, and for wide data the problems too.",
-            *("box", "seconds", "solver"),
+            kind="box",
+            x="seconds",
+            y="solver",
             panel="regime",
             where=_DRAWN,
             log="x",
@@ -223,7 +225,9 @@ STUDY = Study(
         Plot(
             "error",
             "The errors of the same fits. The floor is the size under which a coefficient is lost in the noise.",
-            *("box", "squared_error", "solver"),
+            kind="box",
+            x="squared_error",
+            y="solver",
             panel="regime",
             where=_DRAWN,
             log="x",
@@ -234,7 +238,9 @@ STUDY = Study(
         Plot(
             "frontier",
             "The one wide problem on which every peer runs. The slowest run on fewer seeds at the quick size.",
-            *("scatter", "seconds", "squared_error"),
+            kind="scatter",
+            x="seconds",
+            y="squared_error",
             where="case == 'wide: gaussian 500 x 10000, k = 25'",
             log="xy",
             title="Error against time at 500 x 10,000: bottom left is best",
@@ -242,9 +248,9 @@ STUDY = Study(
             y_label="Squared coefficient error",
         ),
     ],
-    "All solvers get the same problems and thread count, and those that cross-validate use five folds. A speed ratio "
-    "is the fastest converged peer's time over ours, and an error ratio is ours over the most accurate one's, both "
-    "summed over seeds; low and high are 95% intervals. The tuned Lassos are scikit-learn's, glmnet's and adelie's. "
-    "passes is HadamardGDCV's time over that of one product X @ w.",
+    method="All solvers get the same problems and thread count, and those that cross-validate use five folds. A speed "
+    "ratio is the fastest converged peer's time over ours, and an error ratio is ours over the most accurate one's, "
+    "both summed over seeds; low and high are 95% intervals. The tuned Lassos are scikit-learn's, glmnet's and "
+    "adelie's. passes is HadamardGDCV's time over that of one product X @ w.",
     finding=_finding,
 )

@@ -112,6 +112,16 @@ def least(ratios: Iterable[Ratio]) -> Ratio:
     return worst if np.isnan(worst.high) else worst._replace(high=table["high"].min())
 
 
+def least_of_cases(cases: pd.DataFrame) -> Ratio:
+    """As `least`, of a table with a `ratio`, `low` and `high` for each case."""
+    return least(Ratio(*case) for case in cases[list(Ratio._fields)].to_numpy())
+
+
+def converged_times(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows, with no time for a run that did not converge."""
+    return rows.assign(seconds=rows["seconds"].where(rows["status"] == "ok"))
+
+
 def over_best(rows: pd.DataFrame, ours: str, peers: Sequence[str], measure: str) -> pd.DataFrame:
     """For each case, our `measure` over that of the `peer` that it looks worst beside, with `low` and `high`.
 

@@ -135,11 +135,13 @@ STUDY = Study(
     _cells,
     _claims,
     _tables,
-    [
+    plots=[
         Plot(
             "risk",
             "Each point pools the signals and correlations. Predicting zero has a relative risk of 1.",
-            *("line", "snr", "relative_risk"),
+            kind="line",
+            x="snr",
+            y="relative_risk",
             panel="case",
             where=f"solver in {[OURS, 'hadamard-cv', 'glmnet-cv', PEER, _STEPWISE]}",
             log="xy",
@@ -148,9 +150,9 @@ STUDY = Study(
             y_label="Relative risk (less is better)",
         )
     ],
-    "A cell is a setting, a signal, a correlation and a signal-to-noise ratio. The paper tunes on a second sample; "
-    "here every solver tunes inside its training rows. Matching pursuit stands for subset selection, as the paper "
-    "finds forward stepwise and best subset alike. The table risk is over glmnet's relaxed Lasso, on the same draws; "
-    "solvers outside the main seven have fewer draws.",
+    method="A cell is a setting, a signal, a correlation and a signal-to-noise ratio. The paper tunes on a second "
+    "sample; here every solver tunes inside its training rows. Matching pursuit stands for subset selection, as the "
+    "paper finds forward stepwise and best subset alike. The table risk is over glmnet's relaxed Lasso, on the same "
+    "draws; solvers outside the main seven have fewer draws.",
     finding=_finding,
 )

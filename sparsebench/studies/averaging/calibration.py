@@ -91,8 +91,8 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
             "90% prediction intervals cover about 90%",
             "The share of new rows within 1.645 standard deviations, on the worst of four designs",
             _coverage(rows),
-            0.87,
-            0.93,
+            low=0.87,
+            high=0.93,
         ),
     ]
     return targets("accuracy", *measured_on(f"{_ROWS} x {_COLUMNS}, {rows['seed'].nunique()} seeds each", *claims))
@@ -111,18 +111,21 @@ STUDY = Study(
     _cells,
     _claims,
     _tables,
-    [
+    plots=[
         Plot(
             "inclusion",
             "Each point is a bin of features from all fits. Below the exact line, the model is too sure.",
-            *("line", "mean_probability", "share_true", "design"),
+            kind="line",
+            x="mean_probability",
+            y="share_true",
+            hue="design",
             table="bins",
             title="How often a feature has an effect, against its inclusion probability",
             x_label="Inclusion probability",
             y_label="Share that have an effect",
         )
     ],
-    "Each fit has 5, 10 or 20 effects, of equal or heavy-tailed sizes, and a signal-to-noise ratio from 0.5 to 4. The "
-    "genotypes are mosaics of eight founders, so neighbouring markers are often exact copies.",
+    method="Each fit has 5, 10 or 20 effects, of equal or heavy-tailed sizes, and a signal-to-noise ratio from 0.5 to "
+    "4. The genotypes are mosaics of eight founders, so neighbouring markers are often exact copies.",
     finding=_finding,
 )

@@ -182,14 +182,14 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
                 "The batch Lasso's squared error on 2000 rows is about 0.00015",
                 "Natural log of the squared error of our five-fold LassoCV",
                 error["lasso-cv"],
-                -9.2,
-                -8.4,
+                low=-9.2,
+                high=-8.4,
             ),
             Claim(
                 "The batch Lasso is more accurate than one pass of tuned SAEW",
                 "Natural log of SAEW's squared error over that of our five-fold LassoCV",
                 error["saew"] - error["lasso-cv"],
-                0,
+                low=0,
             ),
         ),
         *measured_on(
@@ -282,7 +282,7 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
                 "SeqSEW is accurate at the learning rate that its theory prescribes",
                 "Natural log of SeqSEW's squared error",
                 error["seqsew theory"],
-                -2.5,
+                low=-2.5,
                 refutes=True,
             ),
             Claim(
@@ -310,11 +310,15 @@ STUDY = Study(
     _cells,
     _claims,
     lambda rows: {"procedures": _table(rows)},
-    [
+    plots=[
         Plot(
             "rates",
             "500 columns and five non-zeros. At the fast rate, three times the rows give a third of the error.",
-            *("line", "n_samples", "log_error", "solver", "", "part == 'table'", "xy"),
+            kind="line",
+            x="n_samples",
+            y="log_error",
+            where="part == 'table'",
+            log="xy",
             x_label="rows n",
             y_label="squared error of the coefficients",
             title="The error of batch and online procedures",
@@ -332,14 +336,18 @@ STUDY = Study(
         Plot(
             "calibration",
             "2000 x 500. The paper's output uses experts that saw a quarter of the rows.",
-            *("box", "log_error", "solver", "solver", "", "part == 'calibration'", "x"),
+            kind="box",
+            x="log_error",
+            y="solver",
+            where="part == 'calibration'",
+            log="x",
             x_label="excess risk (further left is better)",
             title="Which mixture should self-calibrating SAEW return?",
             names={"the paper's output": "last finished block\n(as published)", "the current block": "current block"},
         ),
     ],
-    "d = 500, five non-zeros, noise 0.1; the table is at 18,000 rows. Screening and SeqSEW are told the noise, the "
-    "ball learners the radius, and SAEW and RDA are tuned in hindsight. Only sklearn-lasso-cv and online are told "
+    method="d = 500, five non-zeros, noise 0.1; the table is at 18,000 rows. Screening and SeqSEW are told the noise, "
+    "the ball learners the radius, and SAEW and RDA are tuned in hindsight. Only sklearn-lasso-cv and online are told "
     "nothing. SeqSEW is sequential but keeps every row.",
-    _finding,
+    finding=_finding,
 )

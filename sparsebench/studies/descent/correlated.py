@@ -68,9 +68,9 @@ def overtaking(part: str, n: int, d: int, seed: int) -> list[Row]:
 
 def _cells(full: bool) -> list[Cell]:
     seeds = range(30 if full else 10)
-    sizes = [("rows", n, 500) for n in (500, 1000, 2000, 4000)] + [
-        ("rows, wide", n, 10_000) for n in (300, 1000) * full
-    ]
+    sizes = [("rows", n, 500) for n in (500, 1000, 2000, 4000)]
+    if full:
+        sizes += [("rows, wide", n, 10_000) for n in (300, 1000)]
     return [
         *(cell(estimates, seed=s) for s in range(60)),
         *(cell(step_sizes, signs=signs, seed=s) for signs in ("positive", "mixed") for s in seeds),
@@ -96,15 +96,15 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
                 "On independent columns, the largest of unequal coefficients is estimated within a factor of 2",
                 "The estimate that sets the step size over the true largest coefficient, for 64, 32, ..., 1",
                 ratio["halving"],
-                1,
-                2,
+                low=1,
+                high=2,
             ),
             Claim(
                 "On independent columns, the largest of equal coefficients is estimated within a factor of 2.6",
                 "The estimate that sets the step size over the true largest coefficient, for 25 coefficients of 1",
                 ratio["25 ones"],
-                1,
-                2.6,
+                low=1,
+                high=2.6,
             ),
         ),
         *measured_on(
@@ -113,14 +113,14 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
                 "On correlated columns with mixed signs, the largest coefficient is estimated well",
                 "Median of the estimate that sets the step size over the true largest coefficient",
                 ratio["mixed"],
-                1,
-                2.3,
+                low=1,
+                high=2.3,
             ),
             Claim(
                 "On correlated columns with positive signs, the largest coefficient is estimated well",
                 "Median of the estimate that sets the step size over the true largest coefficient",
                 ratio["positive"],
-                12,
+                low=12,
                 refutes=True,
             ),
             every(
@@ -153,8 +153,8 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
                     "Our guarded step size never diverges on correlated columns",
                     "Share of runs that diverge in 4000 steps, the larger of positive and mixed signs",
                     diverged[:, "guarded"],
-                    0,
-                    0,
+                    low=0,
+                    high=0,
                 ),
                 Claim(
                     "Our guarded step size gives a good fit on correlated columns",
@@ -192,12 +192,18 @@ STUDY = Study(
     _cells,
     _claims,
     lambda rows: {"step sizes": _steps(rows).reset_index()},
-    [
+    plots=[
         Plot(
             "steps",
             "The published step is 1 / (20 max |w|). A run that diverges keeps its best earlier iterate; a fit of all "
             "zeros has an error of 25.",
-            *("box", "squared_error", "step", "step", "case", "part == 'step'", "x"),
+            kind="box",
+            x="squared_error",
+            y="step",
+            hue="step",
+            panel="case",
+            where="part == 'step'",
+            log="x",
             x_label="squared error at the holdout stop",
             title="Which step size works on correlated columns?",
             names={
@@ -211,15 +217,20 @@ STUDY = Study(
         Plot(
             "rows",
             "25 coefficients of 0.25. These designs lack the restricted isometry property that the theory assumes.",
-            *("line", "n_samples", "squared_error", "solver", "n_features", "part.str.startswith('rows')", "xy"),
+            kind="line",
+            x="n_samples",
+            y="squared_error",
+            panel="n_features",
+            where="part.str.startswith('rows')",
+            log="xy",
             x_label="rows n",
             y_label="squared error of the coefficients",
             title="Descent against the Lasso on correlated columns",
             names=SOLVER_NAMES,
         ),
     ],
-    "All pairs of columns correlate at 0.5. The published step size is 1 / (20 w_max), where w_max is the largest "
-    "coefficient; a run that diverges keeps its best earlier iterate. Divergence is counted on a second run, with no "
-    "stop. The guard is HadamardGD's default, step_size='auto'.",
-    _finding,
+    method="All pairs of columns correlate at 0.5. The published step size is 1 / (20 w_max), where w_max is the "
+    "largest coefficient; a run that diverges keeps its best earlier iterate. Divergence is counted on a second run, "
+    "with no stop. The guard is HadamardGD's default, step_size='auto'.",
+    finding=_finding,
 )

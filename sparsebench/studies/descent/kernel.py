@@ -3,7 +3,7 @@
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import psutil
@@ -28,14 +28,21 @@ _OTHERS = ("product", "mirror-hyperbolic", "mirror-euclidean", "boosting-l2", "l
 _GROWN = ("hadamard-cv", "hadamard-increasing", "hadamard-dense", "lasso", "lasso-cv")
 
 
-def _by_threads(call: Callable[[], Any], X: Matrix) -> list[float]:
-    """The best times on one thread, on two, and of a pass on one: taken in turn, since a machine's pace drifts."""
-    best = [float("inf")] * 3
+class _Seconds(NamedTuple):
+    one_thread: float
+    two_threads: float
+    one_pass: float  # over X, on one thread
+
+
+def _by_threads(call: Callable[[], Any], X: Matrix) -> _Seconds:
+    """The best of each time. They are taken in turn, since a machine's pace drifts."""
+    fits: dict[int, list[float]] = {1: [], 2: []}
+    passes = []
     for threads in (1, 2) * 3:
         with limit_threads(threads):
-            best[threads - 1] = min(best[threads - 1], timed(call).seconds)
-        best[2] = min(best[2], pass_seconds(X))
-    return best
+            fits[threads].append(timed(call).seconds)
+        passes.append(pass_seconds(X))
+    return _Seconds(min(fits[1]), min(fits[2]), min(passes))
 
 
 def step(shape: tuple[int, int], dtype: str) -> list[Row]:
@@ -121,11 +128,13 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
     ]
     if (psutil.cpu_count() or 1) > 1:
         step_claims += [
-            every("Two threads speed up a large dense step", f"{threads}, with 40 million entries", large[gain], 1.4),
-            every("Two threads do not slow a small dense step", f"{threads}, at 200 x 500", small[gain], 0.9),
+            every(
+                "Two threads speed up a large dense step", f"{threads}, with 40 million entries", large[gain], low=1.4
+            ),
+            every("Two threads do not slow a small dense step", f"{threads}, at 200 x 500", small[gain], low=0.9),
         ]
         growth_claims.append(
-            every("Two threads speed up a very wide fit", f"{threads}, at the larger d", wide[gain], 1)
+            every("Two threads speed up a very wide fit", f"{threads}, at the larger d", wide[gain], low=1)
         )
     other_claim = every(
         "A step of every other first-order method costs about one pass over X",
@@ -156,11 +165,13 @@ STUDY = Study(
     _cells,
     _claims,
     _tables,
-    [
+    plots=[
         Plot(
             "growth",
             "Time of a fit at 500 rows. A line that rises one decade has cost linear in the columns.",
-            *("line", "n_features", "seconds"),
+            kind="line",
+            x="n_features",
+            y="seconds",
             where="part == 'growth'",
             log="xy",
             title="Time of a fit as the columns grow tenfold, at 500 rows",
@@ -168,7 +179,7 @@ STUDY = Study(
             y_label="Seconds (a tenfold rise is linear)",
         )
     ],
-    "passes is a step's time over that of one BLAS product X @ w on one thread; copies is a fit's peak "
+    method="passes is a step's time over that of one BLAS product X @ w on one thread; copies is a fit's peak "
     "allocation over the size of X. Run it with one job, on an idle machine.",
     finding=_finding,
 )

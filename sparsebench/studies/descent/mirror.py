@@ -51,8 +51,9 @@ def ridge(d: int, correlation: float, seed: int) -> list[Row]:
     penalised = np.array([risk(*model.fit(X, np.column_stack(responses)).coef_) for model in ridges])
     labels = {"case": f"d = {d}, correlation {correlation}", "seed": seed}
     rows = [{"part": "ridge", **labels, "ratio": (flow / penalised).max(), "minima": flow.min() / penalised.min()}]
-    for method, values in {"gradient descent": flow, "ridge": penalised}.items() if seed == 0 else ():
-        rows += curve(penalties, {"risk": values}, "penalty", part="risk", method=method, **labels)
+    if seed == 0:
+        for method, values in {"gradient descent": flow, "ridge": penalised}.items():
+            rows += curve(penalties, {"risk": values}, "penalty", part="risk", method=method, **labels)
     return rows
 
 
@@ -68,8 +69,9 @@ def offset(mirror: str, seed: int) -> list[Row]:
         row |= {"ratio": errors[stop] / errors.min(), "lag": abs(stop - divergence.argmin())}
     rows = [{"part": "offset", **labels, "ratio": np.nan, "lag": np.nan, **row}]
     series = {"squared error": errors, "offset": offsets, "divergence over its start": divergence / divergence[0]}
-    for name, values in series.items() if seed == 0 else ():
-        rows += curve(range(0, 601, 5), {"value": values[::5]}, "n_iter", part="curves", quantity=name, **labels)
+    if seed == 0:
+        for name, values in series.items():
+            rows += curve(range(0, 601, 5), {"value": values[::5]}, "n_iter", part="curves", quantity=name, **labels)
     return rows
 
 
@@ -122,15 +124,15 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
                 "Gradient descent stopped at time t has nearly the risk of ridge at penalty 1 / t",
                 "Largest ratio of gradient descent's risk to ridge's along the path",
                 ridges["ratio"],
-                1.1,
-                1.69,
+                low=1.1,
+                high=1.69,
             ),
             every(
                 "Gradient descent at its best stop is about as accurate as ridge at its best penalty",
                 "Least risk of gradient descent over the least risk of ridge",
                 ridges["minima"],
-                0.9,
-                1.22,
+                low=0.9,
+                high=1.22,
             ),
         ),
         *measured_on(
@@ -160,8 +162,8 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
                 "Descent on u*u - v*v becomes hyperbolic mirror descent as its step shrinks",
                 "Factor by which the largest gap between their paths falls for a tenth of the step, at worst",
                 falls,
-                8,
-                12,
+                low=8,
+                high=12,
             ),
         ),
         *measured_on(
@@ -180,8 +182,8 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
                 "The offset Rademacher complexity of linear models is their rank over c n",
                 "The simulated complexity with offset weight c, for which the formula gives 0.2",
                 median(rows, "complexity", part="linear"),
-                0.19,
-                0.21,
+                low=0.19,
+                high=0.21,
             ),
         ),
     ]
@@ -205,7 +207,13 @@ STUDY = Study(
         Plot(
             "ridge",
             "100 rows, one seed. The risk is the exact expected squared error of the coefficients.",
-            *("line", "penalty", "risk", "method", "case", "part == 'risk'", "xy"),
+            kind="line",
+            x="penalty",
+            y="risk",
+            hue="method",
+            panel="case",
+            where="part == 'risk'",
+            log="xy",
             x_label="ridge's penalty, or 1 / descent's stopping time",
             y_label="expected squared error",
             title="Does stopping early act like a ridge penalty?",
@@ -215,7 +223,10 @@ STUDY = Study(
             "offset",
             "One run. In theory the divergence from the truth falls until the offset crosses zero. Offsets over 0.5 "
             "are left out.",
-            *("line", "n_iter", "value", "solver", "quantity"),
+            kind="line",
+            x="n_iter",
+            y="value",
+            panel="quantity",
             where="part == 'curves' and quantity != 'offset' or quantity == 'offset' and value < 0.5",
             x_label="iterations",
             y_label="value of each panel's quantity",
@@ -231,7 +242,12 @@ STUDY = Study(
         Plot(
             "limit",
             "100 x 200, one seed. In theory the gap is in proportion to the step.",
-            *("line", "step_size", "gap", "part", "", "part == 'limit'", "xy"),
+            kind="line",
+            x="step_size",
+            y="gap",
+            hue="part",
+            where="part == 'limit'",
+            log="xy",
             x_label="step size",
             y_label="largest gap between the two paths",
             title="Does descent on u*u - v*v become mirror descent as its step shrinks?",
@@ -239,7 +255,12 @@ STUDY = Study(
         Plot(
             "complexity",
             "200 x 20 and c = 0.5. With no bound on the l1 norm, theory gives rank / (c n) = 0.2.",
-            *("line", "radius", "complexity", "part", "", "part == 'ball'", "x"),
+            kind="line",
+            x="radius",
+            y="complexity",
+            hue="part",
+            where="part == 'ball'",
+            log="x",
             x_label="bound on the l1 norm of the coefficients",
             y_label="offset Rademacher complexity",
             title="The complexity of linear models in an l1 ball",

@@ -21,9 +21,9 @@ SOLVER_NAMES = {
 def one(part: str, shape: tuple[int, int, int], seed: int, level: float = 0.0, **options: Any) -> list[Row]:
     """One Rademacher problem with positive coefficients. `level` is what its part varies."""
     problem = make_problem(*shape, design="rademacher", signs="positive", random_state=seed, **options)
-    rows = descent_against_lasso(problem, part=part, n_nonzero=shape[2], level=level)
-    rows[0]["log10_error_over_oracle"] = np.log10(rows[0]["squared_error"] / rows[2]["squared_error"])
-    return rows
+    descent, lasso, oracle = descent_against_lasso(problem, part=part, n_nonzero=shape[2], level=level)
+    descent["log10_error_over_oracle"] = np.log10(descent["squared_error"] / oracle["squared_error"])
+    return [descent, lasso, oracle]
 
 
 def _cells(full: bool) -> list[Cell]:
@@ -34,7 +34,7 @@ def _cells(full: bool) -> list[Cell]:
 
     d, k = (10_000, 25) if full else (2000, 10)
     add("reference", 5, (500, 10_000, 25))
-    for columns in (500, 2000, 8000, 10_000)[: 3 + full]:
+    for columns in (500, 2000, 8000, 10_000) if full else (500, 2000, 8000):
         add("dimension", 20, (500, columns, 25))
     for share in (0.25, 0.5, 0.75, 1, 2):
         add("signal", 10, (500, 2000, 10), signal="floor", amplitude=2 * share, level=share)
@@ -83,8 +83,8 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
                 "Descent's error does not grow with the number of columns",
                 "Squared error of descent at d = 8000 over that at d = 500",
                 descent[8000] / descent[500],
-                0.7,
-                1.5,
+                low=0.7,
+                high=1.5,
             ),
             Claim(
                 "The best Lasso's error grows with the number of columns",
@@ -153,7 +153,9 @@ def _sweep(part: str, x: str, title: str, x_label: str, caption: str) -> Plot:
     return Plot(
         part,
         caption,
-        *("line", x, "squared_error"),
+        kind="line",
+        x=x,
+        y="squared_error",
         panel="n_features" if part == "signal" else "",
         where=f"part.str.startswith('{part}')",
         log="xy",
@@ -170,26 +172,41 @@ STUDY = Study(
     _claims,
     plots=[
         _sweep(
-            *("dimension", "n_features", "Does the error grow with the number of columns?", "columns d"),
+            "dimension",
+            "n_features",
+            "Does the error grow with the number of columns?",
+            "columns d",
             "500 rows and 25 coefficients of 1. In theory the Lasso's error grows like ln d, and descent's does not.",
         ),
         _sweep(
-            *("signal", "level", "How strong must the signal be?", "coefficient size over twice the noise floor"),
+            "signal",
+            "level",
+            "How strong must the signal be?",
+            "coefficient size over twice the noise floor",
             "500 rows. In theory descent is as accurate as knowing the support from a size of 1 on.",
         ),
         _sweep(
-            *("noise", "level", "How much noise can descent bear?", "standard deviation of the noise"),
+            "noise",
+            "level",
+            "How much noise can descent bear?",
+            "standard deviation of the noise",
             "500 rows and coefficients of 1. More noise lifts the noise floor past the coefficients.",
         ),
         _sweep(
-            *("rows", "n_samples", "How many rows does a weak signal need?", "rows n"),
+            "rows",
+            "n_samples",
+            "How many rows does a weak signal need?",
+            "rows n",
             "Coefficients of 0.25. More rows bring the noise floor under the coefficients.",
         ),
         Plot(
             "complexity",
             "At 1, descent is as accurate as least squares on the true support. In theory the rows that this takes "
             "grow in step with k.",
-            *("heatmap", "n_nonzero", "n_samples", "log10_error_over_oracle"),
+            kind="heatmap",
+            x="n_nonzero",
+            y="n_samples",
+            hue="log10_error_over_oracle",
             where="part == 'complexity'",
             x_label="non-zero coefficients k",
             y_label="rows n",

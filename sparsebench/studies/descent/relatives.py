@@ -98,7 +98,9 @@ def stagewise(eps: float) -> list[Row]:
     lasso = np.array([np.interp(norms, np.abs(knots).sum(axis=0), coefficient) for coefficient in knots]).T
     gap = np.nan if within.all() else np.abs(path - lasso).max() / eps  # a path that stalls has nothing to compare
     rows = [{"part": "stagewise", "step_size": eps, "gap": gap}]
-    for method, values in {"stagewise": path, "Lasso": lasso}.items() if eps == 0.1 else ():
+    if eps != 0.1:  # only the coarsest path is drawn
+        return rows
+    for method, values in {"stagewise": path, "Lasso": lasso}.items():
         for j in problem.support:
             rows += curve(norms, {"coefficient": values[:, j]}, "l1_norm", part="steps", method=method, coordinate=j)
     return rows
@@ -159,8 +161,8 @@ def _claims(rows: pd.DataFrame) -> list[Claim]:
                 "Descent on a*b is about as accurate as descent on u*u - v*v",
                 "Median squared error of the first over that of the second, at their holdout stops",
                 error["product"] / error["hadamard-constant"],
-                0.6,
-                1.6,
+                low=0.6,
+                high=1.6,
             ),
             every(
                 "From matched starts, descent on a*b and on u*u - v*v take the same path",
@@ -244,11 +246,15 @@ STUDY = Study(
     _cells,
     _claims,
     lambda rows: {"lasso solvers": rows.loc[rows["part"] == "agreement", ["method", "n_iter", "gap"]]},
-    [
+    plots=[
         Plot(
             "proximal",
             "d = 1000, so more rows make the design better conditioned. A run that misses the target is left out.",
-            *("line", "n_samples", "n_iter", "solver", "", "part == 'proximal'", "xy"),
+            kind="line",
+            x="n_samples",
+            y="n_iter",
+            where="part == 'proximal'",
+            log="xy",
             x_label="rows n",
             y_label="iterations to 4x minimax error",
             title="Do Lasso solvers need more iterations as n grows?",
@@ -257,7 +263,13 @@ STUDY = Study(
         Plot(
             "stagewise",
             "A panel for each of the five true non-zeros of one 100 x 200 problem.",
-            *("paths", "l1_norm", "coefficient", "method", "coordinate", "part == 'steps'", "", "coordinate"),
+            kind="paths",
+            x="l1_norm",
+            y="coefficient",
+            hue="method",
+            panel="coordinate",
+            where="part == 'steps'",
+            unit="coordinate",
             x_label="l1 norm of the fit",
             y_label="fitted coefficient",
             title="Does forward stagewise follow the Lasso's path?",
@@ -266,13 +278,18 @@ STUDY = Study(
         Plot(
             "low-rank",
             "Descent on U U', for a 30 x 30 matrix of rank 2 and 300 measurements.",
-            *("line", "n_iter", "relative_error", "init_scale", "", "part == 'low rank'", "y"),
+            kind="line",
+            x="n_iter",
+            y="relative_error",
+            hue="init_scale",
+            where="part == 'low rank'",
+            log="y",
             x_label="iterations",
             y_label="relative error of the matrix",
             title="From which starts does descent find a low-rank matrix?",
             names={"init_scale": "size of the start"},
         ),
     ],
-    "The gap in the table is the largest difference from the LARS solution.",
-    _finding,
+    method="The gap in the table is the largest difference from the LARS solution.",
+    finding=_finding,
 )

@@ -110,7 +110,7 @@ def _iteration_claims(rows: pd.DataFrame) -> list[Claim]:
     line = fit_line(np.log(increasing.index) / np.log(4), increasing)
     slope = "The log-log slope of the iterations to the minimax error, against n"
     claims = [
-        Claim("Constant steps need √n iterations", slope, exponent(constant), 0.42, 0.53),
+        Claim("Constant steps need √n iterations", slope, exponent(constant), low=0.42, high=0.53),
         Claim("Increasing steps need far fewer than √n iterations", slope, exponent(increasing), high=0.17),
         Claim(
             "Increasing steps need log n iterations",
@@ -121,13 +121,15 @@ def _iteration_claims(rows: pd.DataFrame) -> list[Claim]:
         Claim(
             "Increasing steps add one phase of 280 iterations for each fourfold n",
             "The slope of the iterations to the minimax error, against the logarithm of n to base 4",
-            *(line.slope, 200, 330),
+            line.slope,
+            low=200,
+            high=330,
         ),
     ]
     if 16_000 in constant:
         ratio = constant[16_000] / increasing[16_000]
         name = "At 16,000 rows, increasing steps need about a twelfth of the iterations"
-        claims.append(Claim(name, "Constant steps' iterations over increasing steps'", ratio, 9, 15))
+        claims.append(Claim(name, "Constant steps' iterations over increasing steps'", ratio, low=9, high=15))
     return measured_on(_setting(rows, "headline"), *claims)
 
 
@@ -149,11 +151,19 @@ def _cost_claims(rows: pd.DataFrame) -> list[Claim]:
         ),
         *measured_on(
             _setting(rows, BY_COLUMNS),
-            every("More columns need no more iterations", f"{slope} the iterations", by_columns("n_iter"), -0.15, 0.15),
+            every(
+                "More columns need no more iterations",
+                f"{slope} the iterations",
+                by_columns("n_iter"),
+                low=-0.15,
+                high=0.15,
+            ),
             every(
                 "The cost is linear in d, as that of one pass over X is",
                 f"{slope} the dense engine's seconds over those of one pass",
-                *(by_columns("passes"), -0.25, 0.25),
+                by_columns("passes"),
+                low=-0.25,
+                high=0.25,
             ),
         ),
     ]
@@ -164,7 +174,9 @@ def _control_claims(rows: pd.DataFrame) -> list[Claim]:
         Claim(
             f"Control: if the signal does not shrink with n, {schedule} steps need no more iterations",
             f"The log-log slope of the iterations against n, with the signal of n = {FEWEST_ROWS} throughout",
-            *(exponent(_by_rows(rows, "n_iter", solver, "frozen signal")), -0.08, 0.08),
+            exponent(_by_rows(rows, "n_iter", solver, "frozen signal")),
+            low=-0.08,
+            high=0.08,
         )
         for solver, schedule in SCHEDULES.items()
     ]
@@ -172,7 +184,9 @@ def _control_claims(rows: pd.DataFrame) -> list[Claim]:
         "Control: constant steps start to fit the noise after √n iterations",
         "With five coefficients of size 1, the log-log slope against n of the first iteration at which a true zero "
         "passes a hundredth of the noise floor",
-        *(exponent(_by_rows(rows, "n_iter", CONSTANT, "five ones, noise enters")), 0.42, 0.58),
+        exponent(_by_rows(rows, "n_iter", CONSTANT, "five ones, noise enters")),
+        low=0.42,
+        high=0.58,
     )
     minimax = every(
         "Stopped on held-out rows, increasing steps reach the minimax error",
@@ -222,11 +236,13 @@ STUDY = Study(
     _cells,
     lambda rows: [*_iteration_claims(rows), *_cost_claims(rows), *_control_claims(rows)],
     _tables,
-    [
+    plots=[
         Plot(
             "headline",
             "Each point is a seed. An iteration costs 2 n d multiply-adds. Brackets hold 95% intervals.",
-            *("power law", "n_samples", "operations"),
+            kind="power law",
+            x="n_samples",
+            y="operations",
             where="setting == 'headline'",
             y_label="multiply-adds",
             title="Cost of reaching the minimax error",
@@ -235,7 +251,9 @@ STUDY = Study(
         Plot(
             "seconds",
             "Seconds grow faster than operations where X outgrows the processor's caches.",
-            *("power law", "n_samples", "seconds"),
+            kind="power law",
+            x="n_samples",
+            y="seconds",
             where=f"setting == '{BY_ROWS}'",
             title="The same cost on the clock, on the dense engine",
             guides=_ROW_GUIDES,
@@ -243,7 +261,9 @@ STUDY = Study(
         Plot(
             "columns",
             f"With {FEWEST_ROWS} rows. The iterations barely change with d, and each costs a pass over X.",
-            *("power law", "n_features", "seconds"),
+            kind="power law",
+            x="n_features",
+            y="seconds",
             where=f"setting == '{BY_COLUMNS}'",
             title="Time to the minimax error as columns are added",
             guides=[guide._replace(exponent=1, theory="theory: $d$") for guide in _ROW_GUIDES],
@@ -251,7 +271,9 @@ STUDY = Study(
         Plot(
             "equal-error",
             "The published recursion is the dense engine. The default engine takes the same steps on a few columns.",
-            *("box", "seconds", "solver"),
+            kind="box",
+            x="seconds",
+            y="solver",
             where="setting == 'equal error'",
             log="x",
             title="Seconds to the same error, beside the Lasso",
@@ -265,17 +287,20 @@ STUDY = Study(
         Plot(
             "controls",
             "A fixed signal is fitted in constant time. A held-out stop may lie anywhere before the noise enters.",
-            *("line", "n_samples", "n_iter", "setting"),
+            kind="line",
+            x="n_samples",
+            y="n_iter",
+            hue="setting",
             where=f"solver == '{CONSTANT}' and setting in {list(_CONTROLS)}",
             log="xy",
             title="Controls: constant steps on signals that do not shrink with n",
             names=_CONTROLS,
         ),
     ],
-    "Rademacher design, noise 1, one coefficient of 16 and four at 4 times the noise floor. The target is the minimax "
-    "error k ln(d) / n. Iterations are counted on the watched engine, which takes the dense engine's steps. Seconds "
-    "are the dense engine's, on smaller problems; d exceeds n throughout. An exponent is the mean of the seeds' "
-    "log-log slopes, with its 95% interval.",
-    _finding,
-    _takeaway,
+    method="Rademacher design, noise 1, one coefficient of 16 and four at 4 times the noise floor. The target is the "
+    "minimax error k ln(d) / n. Iterations are counted on the watched engine, which takes the dense engine's steps. "
+    "Seconds are the dense engine's, on smaller problems; d exceeds n throughout. An exponent is the mean of the "
+    "seeds' log-log slopes, with its 95% interval.",
+    finding=_finding,
+    takeaway=_takeaway,
 )

@@ -57,7 +57,7 @@ def problems(first: int) -> list[Row]:
 
 
 def cells(full: bool) -> list[Cell]:
-    """Its work."""
+    """A thousand problems, or 150."""
     return [cell(problems, first=_FIRST_SEED + i) for i in range(0, 1000 if full else 150, _PROBLEMS_A_CELL)]
 
 
@@ -84,7 +84,7 @@ def claims(rows: pd.DataFrame) -> list[Claim]:
             Claim(f"{name} always converges", "The problems on which it warned", line["warned"], high=0),
             Claim(
                 f"{name}'s deviance is seldom over {_TAIL:g} times the mean's",
-                "The share of problems on which its test deviance is",
+                f"The share of problems on which its test deviance is over {_TAIL:g} times that of the mean",
                 line["share_over_tail"],
                 high=0.05,
             ),

@@ -19,7 +19,15 @@ from sparsebench.harness.metrics import alpha_max
 from sparsebench.harness.outcomes import generalised_gap
 from sparsebench.harness.timing import timed_to_gap
 from sparsebench.problems.generator import make_problem
-from sparsebench.studies.standings import Ratio, least, left_out, mean_ratio, speed_over_fastest, unless_missing
+from sparsebench.studies.standings import (
+    Ratio,
+    converged_times,
+    least_of_cases,
+    left_out,
+    mean_ratio,
+    speed_over_fastest,
+    unless_missing,
+)
 from sparsebench.studies.study import Claim, Study, speedup
 
 OURS, GAP = "sparsebench", 1e-4
@@ -86,11 +94,11 @@ def _cells(full: bool) -> list[Cell]:
 
 
 def _speeds(rows: pd.DataFrame) -> pd.DataFrame:
-    return speed_over_fastest(rows.assign(seconds=rows["seconds"].where(rows["status"] == "ok")), OURS, _PEERS)
+    return speed_over_fastest(converged_times(rows), OURS, _PEERS)
 
 
 def _worst(rows: pd.DataFrame) -> Ratio:
-    return least(Ratio(*case) for case in _speeds(rows)[list(Ratio._fields)].to_numpy())
+    return least_of_cases(_speeds(rows))
 
 
 def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -201,7 +201,8 @@ def _accuracy_claims(rows: pd.DataFrame) -> list[Claim]:
             "The log-log slope of OnlineSparseRegressor's squared error from 2000 to 100,000 rows, at d = 100. "
             f"Means of {seed_count(rows, part='long')} seeds",
             exponent(np.exp(long)),
-            *(-1.3, -0.75),
+            low=-1.3,
+            high=-0.75,
         ),
         *measured_on(
             f"{_MAIN}; {seed_count(rows, part='main')} seeds",
@@ -209,7 +210,8 @@ def _accuracy_claims(rows: pd.DataFrame) -> list[Claim]:
                 "The online default keeps about the true number of non-zeros",
                 "The median number of OnlineSparseRegressor's non-zeros after one pass",
                 median(rows, "n_nonzero", part="main", solver="online"),
-                *(4, 6),
+                low=4,
+                high=6,
             ),
             every(
                 "One pass has at most 1.5 times the error of a tuned batch Lasso",
@@ -316,13 +318,13 @@ STUDY = Study(
     _cells,
     _claims,
     _tables,
-    [
+    plots=[
         Plot(
             "main",
             "Log squared error on the main problem. Only sklearn-lasso-cv sees the rows more than once.",
-            "box",
-            "log_error",
-            "solver",
+            kind="box",
+            x="log_error",
+            y="solver",
             where="part == 'main'",
             title="Error after one pass over 2000 x 500, beside a batch Lasso (sklearn-lasso-cv)",
             x_label="Natural log of the squared error (less is better)",
@@ -331,9 +333,9 @@ STUDY = Study(
         Plot(
             "long",
             "The median and quartiles of the seeds. An error like 1 / n falls by 2.3 for each tenfold n.",
-            "line",
-            "n_samples",
-            "log_error",
+            kind="line",
+            x="n_samples",
+            y="log_error",
             where="part == 'long'",
             log="x",
             title="Error of OnlineSparseRegressor as the stream goes on",
@@ -341,7 +343,7 @@ STUDY = Study(
             y_label="Natural log of the squared error",
         ),
     ],
-    "The main problem is 2000 x 500 with five non-zeros and noise 0.1. Solvers have their defaults unless their "
+    method="The main problem is 2000 x 500 with five non-zeros and noise 0.1. Solvers have their defaults unless their "
     "name says otherwise. Means over seeds.",
     finding=_finding,
 )

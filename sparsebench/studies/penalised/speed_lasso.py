@@ -23,7 +23,9 @@ from sparsebench.problems.generator import make_problem
 from sparsebench.studies.rounds import in_rounds
 from sparsebench.studies.standings import (
     Ratio,
+    converged_times,
     least,
+    least_of_cases,
     left_out,
     mean_ratio,
     missing_peers,
@@ -42,7 +44,11 @@ _CASES: dict[str, tuple[tuple[int, int, int], dict[str, Any]]] = {
     "tall Toeplitz": ((8000, 800, 50), {"design": "toeplitz"}),
     "sparse": ((4000, 40_000, 60), {"design": "sparse", "density": 0.003}),
 }
-_WORK = {"alpha_max / 10": 10, "alpha_max / 100": 100, "100-alpha path": 0}
+_SHARES_OF_LARGEST = {
+    "alpha_max / 10": np.array([0.1]),
+    "alpha_max / 100": np.array([0.01]),
+    "100-alpha path": np.geomspace(1, 1e-2, 100),
+}
 _PEERS = ("sklearn-lasso", "celer-lasso", "skglm-lasso", "glmnet-lasso", "adelie-lasso")
 _CONTENDER = 2  # a peer within this factor of the fastest might be the fastest, so it is timed again
 
@@ -68,9 +74,9 @@ def _single(solver: str, X: Matrix, y: Array, alphas: Array) -> Callable[[float]
 def to_gap(case: str, work: str, target: float, seed: int) -> list[Row]:
     """Each library on one problem. A single fit has an intercept; a path, as in scikit-learn, has none."""
     shape, options = _CASES[case]
-    problem, single = make_problem(*shape, **options, random_state=seed), bool(_WORK[work])
+    problem, single = make_problem(*shape, **options, random_state=seed), _SHARES_OF_LARGEST[work].size == 1
     X, y = in_order(problem.X, "F"), problem.y
-    alphas = alpha_max(X, y, single) * (np.array([1 / _WORK[work]]) if single else np.geomspace(1, 1e-2, 100))
+    alphas = alpha_max(X, y, single) * _SHARES_OF_LARGEST[work]
 
     def gap_of(result: Any) -> float:
         coefs = result.coef_[:, None] if single else getattr(result, "coef_path_", result)
@@ -119,7 +125,9 @@ def lars(shape: tuple[int, int, int], design: str) -> list[Row]:
 
 def _cells(full: bool) -> list[Cell]:
     seeds = range(100, 103 if full else 101)
-    cells = [cell(to_gap, case=c, work=w, target=GAP, seed=s) for c in _CASES for w in _WORK for s in seeds]
+    cells = [
+        cell(to_gap, case=c, work=w, target=GAP, seed=s) for c in _CASES for w in _SHARES_OF_LARGEST for s in seeds
+    ]
     cells += [
         cell(lars, shape=(500, 10_000, 25), design="gaussian"),
         cell(lars, shape=(300, 20_000, 10), design="toeplitz"),
@@ -132,7 +140,7 @@ def _cells(full: bool) -> list[Cell]:
 def _at_the_gap(rows: pd.DataFrame) -> pd.DataFrame:
     """A case for each problem and work. A solver that missed the gap has no time."""
     main = rows[rows["target_gap"] == GAP]
-    return main.assign(case=main["case"] + ", " + main["work"], seconds=main["seconds"].where(main["status"] == "ok"))
+    return converged_times(main).assign(case=main["case"] + ", " + main["work"])
 
 
 def _table(rows: pd.DataFrame) -> pd.DataFrame:
@@ -162,7 +170,7 @@ def _lars_table(rows: pd.DataFrame) -> pd.DataFrame:
 def _speeds(rows: pd.DataFrame) -> tuple[Ratio, Ratio]:
     """The fastest peer's time over ours: the geometric mean of the cases, and the least."""
     cases = speed_over_fastest(_at_the_gap(rows), "lasso", _PEERS)
-    return mean_ratio(cases["ratio"]), least(Ratio(*case) for case in cases[list(Ratio._fields)].to_numpy())
+    return mean_ratio(cases["ratio"]), least_of_cases(cases)
 
 
 def _lars_speed(rows: pd.DataFrame) -> Ratio:
@@ -209,11 +217,13 @@ STUDY = Study(
     _cells,
     _claims,
     _tables,
-    [
+    plots=[
         Plot(
             "gap",
             "Time to reach each duality gap at alpha_max / 100. Lower is faster; further left is more accurate.",
-            *("line", "target_gap", "seconds"),
+            kind="line",
+            x="target_gap",
+            y="seconds",
             panel="case",
             where="work == 'alpha_max / 100' and case in ['wide', 'tall', 'sparse'] and status == 'ok'",
             log="xy",
@@ -222,7 +232,7 @@ STUDY = Study(
             y_label="Seconds (less is better)",
         )
     ],
-    "Each library is timed at the loosest tol that gives a recomputed gap of 1e-6 times y's mean square, on "
+    method="Each library is timed at the loosest tol that gives a recomputed gap of 1e-6 times y's mean square, on "
     "Fortran-ordered or CSC input. The path runs from alpha_max to alpha_max / 100. glmnet and adelie are "
     "timed inside their own interpreters, and reach a single alpha by a short path.",
     finding=_finding,

@@ -21,7 +21,8 @@ from sparsebench.problems.standard import CORRELATIONS, SETTINGS, SIGNALS, SNRS,
 from sparsebench.studies.rounds import race
 from sparsebench.studies.standings import (
     Ratio,
-    least,
+    converged_times,
+    least_of_cases,
     left_out,
     mean_of_cases,
     over_best,
@@ -157,8 +158,7 @@ def _cells(full: bool) -> list[Cell]:
 
 def _speeds(rows: pd.DataFrame, work: str) -> pd.DataFrame:
     """For each case. A fit of ours that did not converge has no time."""
-    runs = select(rows, work=work)
-    runs = runs.assign(seconds=runs["seconds"].where(runs["status"] == "ok"))
+    runs = converged_times(select(rows, work=work))
     return speed_over_fastest(runs, _WORK[work].ours, _WORK[work].peers)
 
 
@@ -167,7 +167,7 @@ def _risks(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _least_speed(rows: pd.DataFrame, work: str) -> Ratio:
-    return least(Ratio(*case) for case in _speeds(rows, work)[list(Ratio._fields)].to_numpy())
+    return least_of_cases(_speeds(rows, work))
 
 
 def _tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
