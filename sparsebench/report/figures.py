@@ -83,7 +83,9 @@ def figures(plot: StoredPlot, rows: pd.DataFrame, solvers: list[str]) -> Iterato
     grids, left_out = grids[:MOST_FIGURES], sum(len(grid.panels) for grid in grids[MOST_FIGURES:])
     absent = _absent(plot, chosen, rows) if plot["swept"] else ""
     for number, grid in enumerate(grids, 1):
-        notes = [plot["caption"], absent, f"Figure {number} of {len(grids)}." * (len(grids) > 1)]
+        notes = [plot["caption"], absent]
+        if len(grids) > 1:
+            notes.append(f"Figure {number} of {len(grids)}.")
         if left_out:
             notes.append(f"Not drawn: {left_out} of the {len(panels)} panels, past the limit of {len(grids)} figures.")
         yield _figure(plot, grid, painter), " ".join(filter(None, notes))
@@ -113,7 +115,7 @@ def _figure(plot: StoredPlot, grid: Grid, painter: HeatMaps | Marks) -> Figure:
         place: _wrap(panel.title, letters) if plot["swept"] else fill(panel.title, letters)
         for place, panel in grid.panels.items()
     }
-    title_height = 0.2 * max(title.count("\n") for title in titles.values()) * plot["swept"]
+    title_height = 0.2 * max(title.count("\n") for title in titles.values()) if plot["swept"] else 0
     figure = Figure((width, 0.8 + (panel_height + title_height) * grid.down), layout="constrained")
     FigureCanvasAgg(figure)
     slots = figure.add_gridspec(grid.down, grid.across)

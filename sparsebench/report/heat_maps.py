@@ -18,6 +18,13 @@ _SMALLEST_TYPE = 8  # points
 _MOST_NUMBERS = 200  # cells in a plot that still have their values written in them
 
 
+def _ends_passed(values: Array, low: float, high: float) -> str:
+    """The ends of the colour bar that some value lies beyond, as Matplotlib's `extend` names them."""
+    if (values < low).any():
+        return "both" if (values > high).any() else "min"
+    return "max" if (values > high).any() else "neither"
+
+
 class HeatMaps:
     """Draws a plot's panels. A cell without a value is hatched, and one beyond the scale has the colour of its end."""
 
@@ -34,7 +41,7 @@ class HeatMaps:
             low, high = sorted((low / 2, 2 * high)) if low else (0.0, 1.0)
         self.limits = low, high
         self.shades = ScalarMappable((LogNorm if self.is_log else Normalize)(low, high), "viridis")
-        self.beyond = ("neither", "min", "max", "both")[int((values < low).any()) + 2 * int((values > high).any())]
+        self.beyond = _ends_passed(values, low, high)
         self.has_few_cells = values.size <= _MOST_NUMBERS
 
     def cells(self, rows: pd.DataFrame) -> Array:

@@ -12,8 +12,7 @@ ENTRY: dict[str, Any] = {
     "title": "History across commits",
     "method": "asv's stored results; oldest commit first.",
     "plots": [
-        {"name": name, "caption": caption, "kind": "line", "x": "commit", "y": name, "hue": "solver"}
-        | {"panel": "design", "where": "", "log": "y", "unit": "", "x_label": ""}
+        {"name": name, "caption": caption, "kind": "line", "x": "commit", "y": name, "panel": "design", "log": "y"}
         for name, caption in {
             "seconds": "Time of a fit at each commit. A step up is a slowdown.",
             "squared_error": "Squared error at each commit. The data is fixed, so any step is a change in the code.",

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader
 from sparsebench.report.tables import export
 
 _EXPORTS = {"csv": "csv", "json": "json", "markdown": "md", "latex": "tex"}
+_TEMPLATES = Environment(loader=PackageLoader("sparsebench", "report"), autoescape=True)
 
 
 def embedded(content: bytes, media_type: str) -> str:
@@ -24,8 +25,4 @@ def downloads(study: str, title: str, table: pd.DataFrame) -> dict[str, str]:
 
 def render(template: str, **values: Any) -> str:
     """With all text escaped."""
-    return (
-        Environment(loader=PackageLoader("sparsebench", "report"), autoescape=True)
-        .get_template(template)
-        .render(values)
-    )
+    return _TEMPLATES.get_template(template).render(values)

@@ -21,7 +21,7 @@ _RULES = 2  # lines that a panel's rules and the space after it take
 _FLOATS = 12  # between page breaks; LaTeX can hold back only so many
 
 
-class _Set(NamedTuple):
+class _Typeset(NamedTuple):
     """A column set in type: its specification and width, and each row's source and lines, the heading first."""
 
     spec: str
@@ -65,7 +65,7 @@ def _with_ratio_apart(column: Column) -> list[Column]:
     return [column, Column("_ratio", "ratio", [Cell(cell.ratio) for cell in column.cells], numeric=True)]
 
 
-def _panels(columns: list[Column]) -> list[list[_Set]]:
+def _panels(columns: list[Column]) -> list[list[_Typeset]]:
     """Groups of columns that fit the page, each led by the columns that tell the rows apart."""
     typeset = [_numbers(column) if column.numeric else _words(column) for column in columns]
     if _width(typeset) <= _TEXT_WIDTH:
@@ -78,7 +78,7 @@ def _panels(columns: list[Column]) -> list[list[_Set]]:
     widest = max(column.width for column in typeset[n_labels:])
     if not labels or _width(labels) > min(_TEXT_WIDTH / 2, _TEXT_WIDTH - widest - _GAP):
         n_labels, labels = 0, [_numbers(Column("row", "row", [Cell(str(row + 1)) for row in range(n_rows)], True))]
-    units: list[list[_Set]] = []  # a ratio stays beside its figure
+    units: list[list[_Typeset]] = []  # a ratio stays beside its figure
     for column, part in zip(columns[n_labels:], typeset[n_labels:], strict=True):
         if column.name == "_ratio" and units:
             units[-1].append(part)
@@ -92,11 +92,11 @@ def _panels(columns: list[Column]) -> list[list[_Set]]:
     return panels
 
 
-def _width(columns: list[_Set]) -> float:
+def _width(columns: list[_Typeset]) -> float:
     return sum(column.width for column in columns) + _GAP * (len(columns) - 1)
 
 
-def _tabulars(panel: list[_Set]) -> Iterator[tuple[str, int]]:
+def _tabulars(panel: list[_Typeset]) -> Iterator[tuple[str, int]]:
     """The panel in pieces that fit a page, each with its height in lines."""
     head, *rows = (" & ".join(row) + r" \\" for row in zip(*(column.rows for column in panel), strict=True))
     head_lines, *heights = (max(row) for row in zip(*(column.lines for column in panel), strict=True))
@@ -116,7 +116,7 @@ def _tabulars(panel: list[_Set]) -> Iterator[tuple[str, int]]:
     yield tabular(body), used
 
 
-def _numbers(column: Column) -> _Set:
+def _numbers(column: Column) -> _Typeset:
     """Right-aligned, under a heading that is folded to their width."""
     sizes = [_figure_width(cell) for cell in column.cells]
     longest_word = max(map(width, column.heading.split()), default=0.0)
@@ -124,17 +124,17 @@ def _numbers(column: Column) -> _Set:
     head, lines = escape(column.heading, room), _lines(column.heading, room)
     if lines > 1:
         head = rf"\parbox[b]{{{room:.2f}em}}{{\raggedleft\strut {head}\strut}}"
-    return _Set("r", room, [head, *map(_figure, column.cells)], [lines, *(1 for _ in column.cells)])
+    return _Typeset("r", room, [head, *map(_figure, column.cells)], [lines, *(1 for _ in column.cells)])
 
 
-def _words(column: Column) -> _Set:
+def _words(column: Column) -> _Typeset:
     """Left-aligned, and folded if long."""
     texts = [column.heading, *(cell.text for cell in column.cells)]
     longest, limit = max(map(width, texts)), _PROSE_WIDTH if max(map(len, texts)) > PROSE else _LABEL_WIDTH
     if longest <= limit:
-        return _Set("l", longest, [escape(text) for text in texts], [1] * len(texts))
+        return _Typeset("l", longest, [escape(text) for text in texts], [1] * len(texts))
     rows = [rf"\parbox[t]{{{limit}em}}{{\raggedright\strut {escape(text, limit)}\strut}}" for text in texts]
-    return _Set("l", limit, rows, [_lines(text, limit) for text in texts])
+    return _Typeset("l", limit, rows, [_lines(text, limit) for text in texts])
 
 
 def _lines(text: str, room: float) -> int:

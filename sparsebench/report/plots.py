@@ -38,7 +38,7 @@ def complete(plot: StoredPlot) -> StoredPlot:
         "names": plot.get("names") or {},
         "measure": measure,
         "statistic": statistic,
-        "log": plot["log"] + "c" * (is_map and measure in _LOGARITHMS),
+        "log": plot["log"] + "c" if is_map and measure in _LOGARITHMS else plot["log"],
     }
 
 
@@ -66,8 +66,10 @@ def levels(values: pd.Series) -> list[Any]:
 def chosen_rows(plot: StoredPlot, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that `where` selects, with the measure as numbers in plain units."""
     needed = [plot["x"], plot["y"], plot["hue"], *plot["panel"], *where_columns(plot["where"])]
+    if plot["kind"] == "curve":
+        needed.append("budget")
     try:
-        for column in needed + ["budget"] * (plot["kind"] == "curve"):
+        for column in needed:
             check_choice("column", column, list(rows))
     except ValueError as error:
         raise NothingToDrawError(str(error)) from error

@@ -26,7 +26,8 @@ def draw_power_laws(plot: dict[str, Any], rows: pd.DataFrame) -> Figure:
         axes = figure.add_subplot(xscale="log", yscale="log", xlabel=_text(plot["x_label"] or heading(x)))
         axes.set(ylabel=_text(plot["y_label"] or heading(y)))
         axes.set_title(_text(plot["title"]), loc="left", weight="bold", fontsize=14)
-        curves = [(Guide(*guide), rows[rows[plot["hue"]] == guide[0]]) for guide in plot["guides"]]
+        guides = [Guide(*stored) for stored in plot["guides"]]
+        curves = [(guide, rows[rows[plot["hue"]] == guide.level]) for guide in guides]
         labels = [_draw_curve(axes, part, x, y, guide, place) for place, (guide, part) in enumerate(curves)]
         if rows[y].max() < 1e4:
             axes.yaxis.set_major_formatter("{x:g}")
