@@ -18,3 +18,9 @@ def cli(tmp_path, monkeypatch):
     """Run the command line in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return lambda *arguments: CliRunner().invoke(app, [str(a) for a in arguments], catch_exceptions=False)
+
+
+@pytest.fixture
+def no_page(monkeypatch):
+    """Leave out the figures and the page, in a test that reads neither."""
+    monkeypatch.setattr("sparsebench.report.page.write_report", lambda folder: folder)

@@ -1,10 +1,12 @@
 """The examples in the manual run, its links lead somewhere, and imports go the way that it says."""
 
+import inspect
 import re
 import runpy
 import subprocess
 import sys
 import textwrap
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -26,22 +28,36 @@ def blocks(page, language):
     ]
 
 
-def run_page(page, folder):
-    (folder / "page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
-    return runpy.run_path(str(folder / "page.py"), run_name="__main__")
+@pytest.fixture(scope="module")
+def run_page(tmp_path_factory):
+    """Run a page's Python once, and give the names that it defines."""
+
+    @cache
+    def run(page):
+        script = tmp_path_factory.mktemp(page.stem) / "page.py"
+        script.write_text("\n".join(blocks(page, "python")), "utf-8")
+        return runpy.run_path(str(script), run_name="__main__")
+
+    return run
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_resolve(page, tmp_path):
-    run_page(page, tmp_path)
+def test_examples_run_and_links_resolve(page, run_page):
+    run_page(page)
     for link in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / link).exists(), link
 
 
-def test_the_example_solver_and_study_work(tmp_path):
-    names, problem = run_page(ROOT / "docs/contributing.md", tmp_path), sparsebench.make_problem(300, 20, 3, noise=0.1)
-    assert names["ThresholdDescent"]().fit(problem.X, problem.y).score(problem.X, problem.y) > 0.99
-    study = run_page(ROOT / "docs/study-files.md", tmp_path)["STUDY"]
+def test_the_example_solver_works(run_page):
+    model, problem = (
+        run_page(ROOT / "docs/contributing.md")["ThresholdDescent"](),
+        sparsebench.make_problem(300, 20, 3, noise=0.1),
+    )
+    assert model.fit(problem.X, problem.y).score(problem.X, problem.y) > 0.99
+
+
+def test_the_example_study_works(run_page):
+    study = run_page(ROOT / "docs/study-files.md")["STUDY"]
     assert sparsebench.run_study(study, table="claims")["verdict"].tolist() == ["holds"]
 
 
@@ -66,6 +82,10 @@ def test_the_site_has_every_public_name_and_loads_nothing_from_the_network(tmp_p
     remote = re.compile(r"""(src=|<link [^>]*href=|url\(|@import )["']?(https?:)?//""")
     for path in [*tmp_path.rglob("*.html"), *tmp_path.rglob("*.css")]:
         assert not remote.search(path.read_text("utf-8")), path
+
+
+def test_the_signature_of_a_sweep_shows_its_keys():
+    assert {"solvers", "problems", "claims"} <= set(inspect.signature(sparsebench.Sweep).parameters)
 
 
 def test_every_study_is_listed():

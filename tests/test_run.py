@@ -8,12 +8,16 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from markupsafe import escape
+from typer.testing import CliRunner
 
+from sparsebench.cli import app
 from sparsebench.harness.store import finished_cells, read_table
 from sparsebench.report.tables import export
 from sparsebench.studies import all_studies
@@ -39,6 +43,11 @@ sklearn-lasso = "sklearn-lasso"
 n_samples = [30, 60]
 n_features = 20
 n_nonzero = 2
+[[plots]]
+kind = "scatter"
+x = "seconds"
+y = "test_mse"
+pool = "n_samples"
 """
 NAME = r"=1+1 <script>$\frac_[red]|"
 COMMAND = [sys.executable, "-m", "sparsebench", "run", "study.toml"]
@@ -52,7 +61,8 @@ def prepare(folder):
 
 
 def run(folder, *options):
-    subprocess.run([*COMMAND, *options], cwd=folder, check=True, capture_output=True, timeout=200)
+    with chdir(folder):
+        assert CliRunner().invoke(app, ["run", "study.toml", *options], catch_exceptions=False).exit_code == 0
     return read_table(folder / "results/latest/study.csv")
 
 
@@ -84,7 +94,7 @@ def test_results_are_stored_with_their_format_and_environment(serial):
     assert "'=1+1" in (folder / "results/latest/study.csv").read_text()
 
 
-def test_a_killed_run_resumes_and_changed_code_is_measured_again(tmp_path, serial):
+def test_a_killed_run_resumes_and_changed_code_is_measured_again(tmp_path, serial, no_page):
     process = subprocess.Popen(COMMAND, cwd=prepare(tmp_path), env=os.environ | {"PAUSE": "0.26"})
     wait_for(lambda: len(fits(tmp_path)) >= 4)
     process.kill()
@@ -97,11 +107,11 @@ def test_a_killed_run_resumes_and_changed_code_is_measured_again(tmp_path, seria
     assert run(tmp_path).query("solver == @NAME")["squared_error"].eq(2).all()
 
 
-def test_local_jobs_give_the_serial_errors(tmp_path, serial):
+def test_local_jobs_give_the_serial_errors(tmp_path, serial, no_page):
     pd.testing.assert_series_equal(run(prepare(tmp_path), "--jobs", "2")["test_mse"], serial[1]["test_mse"])
 
 
-def test_a_cluster_gives_the_serial_errors_though_a_worker_is_killed(tmp_path, serial):
+def test_a_cluster_gives_the_serial_errors_though_a_worker_is_killed(tmp_path, serial, no_page):
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
         n_workers=0, host="127.0.0.1", processes=True, dashboard_address="127.0.0.1:0"
@@ -120,19 +130,24 @@ def test_a_cluster_gives_the_serial_errors_though_a_worker_is_killed(tmp_path, s
             "--dashboard-address=127.0.0.1:0",
         ]
         workers = [subprocess.Popen(worker, cwd=prepare(tmp_path), env=environment) for _ in range(2)]
-        try:
-            client = subprocess.Popen([*COMMAND, "--scheduler", address], cwd=tmp_path)
+
+        def kill_one_at_work():
             wait_for(lambda: len({pid for _, pid in fits(tmp_path)}) == 2)
             workers[0].send_signal(signal.SIGKILL)
-            assert client.wait(120) == 0
+
+        try:
+            with ThreadPoolExecutor(1) as pool:
+                killing = pool.submit(kill_one_at_work)
+                rows = run(tmp_path, "--scheduler", address)
+                killing.result()
         finally:
-            for process in *workers, client:
+            for process in workers:
                 process.kill()
                 process.wait()
-    pd.testing.assert_series_equal(read_table(tmp_path / "results/latest/study.csv")["test_mse"], serial[1]["test_mse"])
+    pd.testing.assert_series_equal(rows["test_mse"], serial[1]["test_mse"])
 
 
-def test_changed_data_is_measured_again(cli, tmp_path):
+def test_changed_data_is_measured_again(cli, tmp_path, no_page):
     (tmp_path / "study.toml").write_text('solvers = ["mean"]\nseeds = 1\n[[files]]\npath = "d.csv"\ntarget = "y"')
     errors = []
     for unit in (1, 10):

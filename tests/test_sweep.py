@@ -52,7 +52,7 @@ def test_a_solver_that_is_told_the_truth_is_labelled_and_skipped_on_data():
     assert compare(problem.X, problem.y, solvers)["status"][0] == "skipped: this problem has no known noise_floor"
 
 
-def test_a_grid_gives_each_combination_and_an_exponent_in_any_axis(tmp_path):
+def test_a_grid_gives_each_combination_and_an_exponent_in_any_axis(tmp_path, no_page):
     sweep = Sweep(
         grids=[{"solver": Echo(), "k": [3, 9, "n_samples ** 2 * n_nonzero"]}],
         problems=[SMALL | {"n_samples": [20, 40, 80], "n_nonzero": [1, 2]}],
@@ -134,7 +134,7 @@ def test_a_wrong_name_is_refused_before_any_work(cli, tmp_path, text, message):
     assert message in result.stderr
 
 
-def test_only_what_is_new_is_measured(tmp_path):
+def test_only_what_is_new_is_measured(tmp_path, no_page):
     def seconds(**keys):
         plots = [{"x": "n_samples", "y": keys.pop("y", "seconds")}]
         rows = run_study(Sweep(plots=plots, **keys), tmp_path)
