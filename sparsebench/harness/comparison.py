@@ -56,9 +56,9 @@ def compare(
         A number means that many shuffled folds, with their rows shuffled too. Splits of your own, such as a
         `TimeSeriesSplit`, keep the order of their rows.
     groups : array-like of shape (n_samples,), or a column's name, default=None
-        The folds keep each group whole. So do those of every solver that has a `cv`.
+        The folds keep each group whole. So do those of every scikit-learn estimator that has a `cv`.
     time : array-like of shape (n_samples,), or a column's name, default=None
-        The folds test only on later times. So do those of every solver that has a `cv`.
+        The folds test only on later times. So do those of every scikit-learn estimator that has a `cv`.
     random_state : int, default=0
         Seeds the shuffling.
     threads : int, default=1

@@ -15,8 +15,6 @@ from sparsebench.problems.outcomes import draw_outcome
 from sparsebench.problems.population import Moments, Population, forget_scan, sample_population
 from sparsebench.problems.signals import LAYOUTS, SIGNALS, halving_tail, minimax_error, noise_floor
 
-__all__ = ["Problem", "check_problem", "make_problem"]
-
 # A signal with less than this share of its variance on independent columns has cancelled, up to rounding.
 _CANCELLED = 1e-20
 

@@ -12,6 +12,7 @@ from scipy.special import entr, logsumexp, xlogy
 
 from sparsebench.common import Array
 from sparsebench.engines.design import Design
+from sparsebench.engines.factors import enlarged
 from sparsebench.engines.predict import linear_product
 from sparsebench.engines.progress import report
 from sparsebench.engines.supports import log_n_supports
@@ -111,15 +112,10 @@ class Walk:
         while taken < flips.size:
             members = self._factor.members[: self._factor.size[0]]
             if members.size + 1 == len(self._factor.R):
-                self._grow_factor()
+                self._factor = enlarged(self._factor, members.size + members.size // 2 + 16)
             if members.size and self._rows.slot[members[-1]] < 0:
                 self._fetch_row(members)
             taken += walk_patterns(self._patterns, self._rows, self._factor, flips[taken:], thresholds[taken:], visits)
-
-    def _grow_factor(self) -> None:
-        old, k = self._factor, self._factor.size[0]
-        self._factor = new = empty_factor(k + k // 2 + 16)
-        new.R[:k, :k], new.members[:k], new.size[0] = old.R[:k, :k], old.members[:k], k
 
     def _fetch_row(self, members: Array) -> None:
         """That of the newest member, into an empty slot if there is one, and else that of a column which has left."""

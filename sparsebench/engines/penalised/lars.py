@@ -97,8 +97,8 @@ class _Path:
         alphas, coefs = np.empty(room + 1), np.empty((room + 1, columns.size))
         alphas[0], coefs[0] = last.alpha, start[columns]
         factor = empty_factor(min(highest_rank, last.columns.size + _SPARE_COLUMNS * room))
-        w, span = start[columns], (last.alpha, self.end)
-        n_new = follow_knots(gram, z, w, span, self.lasso, self.penalty.positive, factor, alphas[1:], coefs[1:])
+        w, positive = start[columns], self.penalty.positive
+        n_new = follow_knots(gram, z, w, last.alpha, self.end, self.lasso, positive, factor, alphas[1:], coefs[1:])
         return _Stage(columns, alphas[: n_new + 1], coefs[: n_new + 1])
 
     def extend(self, stage: _Stage, count: int) -> None:

@@ -17,7 +17,7 @@ from sparsebench.engines.penalised.unpenalised import Unpenalised
 from sparsebench.engines.spectrum import top_eigenvalue
 from sparsebench.engines.working_set import WorkingSet, gram_limit
 from sparsebench.kernels.penalised.objective import ROUNDING, duality_gap, penalty_value
-from sparsebench.kernels.penalised.proximal import Proximal, iterate
+from sparsebench.kernels.penalised.proximal import MOMENTUM, Proximal, iterate
 
 # The default limit on iterations, which differ widely in cost.
 BUDGETS = {"cd": 1000, "ista": 1_000_000, "fista": 1_000_000, "hoff": 20_000, "lars": 100_000}
@@ -175,7 +175,9 @@ def _by_proximal_steps(solver: LassoSolver, alpha: float, start: Array | None) -
     loss, taken, goal = whole_loss(design), 0, tolerance.absolute
     with shared_out(loss) as (loss,):
         step = inverse / top_eigenvalue(loss, design, np.sqrt(inverse))
-        state = Proximal(w, np.empty(w.size), step, w.copy(), np.array([1.0, 0.0]), solver.method == "fista")
+        state = Proximal(
+            w, np.empty(w.size), step, w.copy(), np.array([(1.0, 0.0)], MOMENTUM), solver.method == "fista"
+        )
         checkpoint, earlier = _FIRST_CHECKPOINT, np.inf
         while True:
             budget = min(min(limit, checkpoint) - taken, 10 + 10**9 // design.entries)  # so that Ctrl-C gets a chance

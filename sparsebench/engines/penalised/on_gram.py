@@ -3,6 +3,7 @@
 import numpy as np
 
 from sparsebench.common import Array
+from sparsebench.engines.factors import enlarged
 from sparsebench.engines.penalised.newton import Newton
 from sparsebench.kernels.cholesky import empty_factor
 from sparsebench.kernels.coordinates import GramView
@@ -92,8 +93,5 @@ class GramSolver:
         return used, gap_and_value(view, objective, w)[0]
 
     def _make_room(self, size: int) -> None:
-        old = self._factor
-        if len(old.R) <= min(size, self._rank):
-            self._factor = new = empty_factor(min(3 * size // 2, self._rank))
-            k = new.size[0] = old.size[0]
-            new.R[:k, :k], new.members[:k] = old.R[:k, :k], old.members[:k]
+        if len(self._factor.R) <= min(size, self._rank):
+            self._factor = enlarged(self._factor, min(3 * size // 2, self._rank))

@@ -16,19 +16,21 @@ def follow_knots(
     gram: Array,
     z: Array,
     w: Array,
-    span: tuple[float, float],
+    alpha: float,
+    end: float,
     lasso: bool,
     positive: bool,
     factor: Factor,
     alphas: Array,
     knots: Array,
 ) -> int:
-    """Follow the path from w, the solution at `span[0]`, down to `span[1]` or until `knots` is full.
+    """Follow the path from w, the solution at `alpha`, down to `end` or until `knots` is full.
 
     With `lasso`, a coefficient that reaches zero leaves. Returns the number of knots written.
     """
-    (alpha, end), p, members = span, z.size, factor.members
-    c, turn, direction, nothing = np.empty(p), np.empty(p), np.empty(p), np.zeros(p)
+    p, members = z.size, factor.members
+    # As alpha falls by 1, w changes by `direction` and its correlations c by `c_rate`.
+    c, c_rate, direction, zeros = np.empty(p), np.empty(p), np.empty(p), np.zeros(p)
     role, sign = np.zeros(p, np.int64), np.zeros(p)
     subtract_product(c, z, gram, w)
     for j in range(p):
@@ -44,15 +46,15 @@ def follow_knots(
             solved[i] = sign[members[i]]
         solve_lower(factor, solved)
         solve_upper(factor, solved)
-        assign(direction, nothing)
+        assign(direction, zeros)
         for i in range(k):
             direction[members[i]] = solved[i]
-        subtract_product(turn, nothing, gram, direction)
+        subtract_product(c_rate, zeros, gram, direction)
 
         step, joiner, leaver = alpha - end, -1, -1
         for j in range(p):
             for side in (1.0, -1.0):
-                way, speed = max(alpha - side * c[j], 0.0), 1.0 + side * turn[j]
+                way, speed = max(alpha - side * c[j], 0.0), 1.0 + side * c_rate[j]
                 if way < step * speed and speed > 1e-10 and role[j] == _OUTSIDE and (side > 0.0 or not positive):
                     step, joiner, sign[j] = way / speed, j, side
         for i in range(k if lasso else 0):
@@ -64,7 +66,7 @@ def follow_knots(
         if count == 0 and joiner >= 0:
             resumed = alpha - sign[joiner] * c[joiner] <= ROUNDING * size * np.sqrt(gram[joiner, joiner])
         add(w, step, direction)
-        add(c, step, turn)
+        add(c, step, c_rate)
         finished = joiner < 0 and leaver < 0
         moved, alpha = finished or step > 1e-13 * alpha, end if finished else alpha - step
         if leaver >= 0:

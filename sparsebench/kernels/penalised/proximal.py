@@ -10,6 +10,8 @@ from sparsebench.kernels.jit import kernel
 from sparsebench.kernels.penalised.objective import Objective, duality_gap
 from sparsebench.kernels.vectors import shrink
 
+MOMENTUM = np.dtype([("q", np.float64), ("weight", np.float64)])  # FISTA's sequence, and the next extrapolation's
+
 
 class Proximal(NamedTuple):
     """The iterate, the gradient there, the step of each coordinate, and what FISTA remembers."""
@@ -18,7 +20,7 @@ class Proximal(NamedTuple):
     g: Array
     step: Array
     previous: Array  # the last `w - step * g`
-    momentum: Array  # FISTA's q and the weight of the next extrapolation
+    momentum: Array  # one MOMENTUM
     accelerated: bool
 
 
@@ -48,11 +50,12 @@ def _negate(g: Array) -> None:
 @kernel
 def _step(objective: Objective, state: Proximal) -> None:
     # The gradient is affine, so a step from the extrapolated point is the extrapolation of two plain steps.
-    q, weight = state.momentum[0], state.momentum[1]
+    momentum = state.momentum[0]
+    q, weight = momentum["q"], momentum["weight"]
     for j in range(state.w.size):
         plain = state.w[j] + state.step[j] * state.g[j]
         ahead, state.previous[j] = plain + weight * (plain - state.previous[j]), plain
         state.w[j] = shrink(ahead, objective.alpha * state.step[j], objective.positive)
     if state.accelerated:
-        state.momentum[0] = 0.5 * (1.0 + np.sqrt(1.0 + 4.0 * q * q))
-        state.momentum[1] = (q - 1.0) / state.momentum[0]
+        momentum["q"] = 0.5 * (1.0 + np.sqrt(1.0 + 4.0 * q * q))
+        momentum["weight"] = (q - 1.0) / momentum["q"]

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from sparsebench.common import check_choice
 from sparsebench.harness.data import Data
 from sparsebench.harness.tasks import announce
+from sparsebench.problems.arguments import check_problem
 from sparsebench.problems.designs import DESIGNS
 from sparsebench.problems.frames import observe
-from sparsebench.problems.generator import check_problem, make_problem
+from sparsebench.problems.generator import make_problem
 from sparsebench.problems.loading import load_file
 from sparsebench.studies.sweep.keys import Table, axes_of, require, tables_of
 
