@@ -47,6 +47,7 @@ _OURS = [name for name, solver in SOLVERS.items() if solver.ours and solver.outc
 _TUNED = "sklearn-lasso-cv"
 _DEFAULTS = {
     "hadamard-cv": ("fit", "predict"),
+    "spike-slab": ("fit", "predict"),
     "hadamard-increasing": ("fit", "predict"),
     "lasso-cv": ("fit", "predict"),
     "lasso": ("fit", "predict"),

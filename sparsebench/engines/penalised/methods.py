@@ -175,9 +175,8 @@ def _by_proximal_steps(solver: LassoSolver, alpha: float, start: Array | None) -
     loss, taken, goal = whole_loss(design), 0, tolerance.absolute
     with shared_out(loss) as (loss,):
         step = inverse / top_eigenvalue(loss, design, np.sqrt(inverse))
-        state = Proximal(
-            w, np.empty(w.size), step, w.copy(), np.array([(1.0, 0.0)], MOMENTUM), solver.method == "fista"
-        )
+        momentum = np.array([(1.0, 0.0)], MOMENTUM)
+        state = Proximal(w, np.empty(w.size), step, w.copy(), momentum, solver.method == "fista")
         checkpoint, earlier = _FIRST_CHECKPOINT, np.inf
         while True:
             budget = min(min(limit, checkpoint) - taken, 10 + 10**9 // design.entries)  # so that Ctrl-C gets a chance
