@@ -141,7 +141,9 @@ def test_speed_claims_nothing_over_absent_peers():
 def test_speed_lasso_claims_nothing_over_absent_peers(monkeypatch):
     monkeypatch.setitem(speed_lasso._CASES, "tiny", ((40, 30, 3), {}))
     monkeypatch.setattr(speed_lasso, "_PEERS", ("sklearn-lasso", "glmnet-lasso"))
-    rows = [row for work in speed_lasso._WORK for row in speed_lasso.to_gap("tiny", work, speed_lasso.GAP, 0)]
+    rows = [
+        row for work in speed_lasso._SHARES_OF_LARGEST for row in speed_lasso.to_gap("tiny", work, speed_lasso.GAP, 0)
+    ]
     rows = pd.DataFrame(rows + speed_lasso.lars((20, 30, 2), "gaussian"))
     assert speed_lasso.STUDY.tables(rows)["seconds"]["fastest_peer"].tolist() == ["sklearn-lasso"] * 3
     *against_peers, lars = of_kind("speed", speed_lasso.STUDY, rows)
