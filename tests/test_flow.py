@@ -161,3 +161,12 @@ def test_any_splitter_and_the_curves_that_it_leaves(cv):
     assert model.mse_path_.shape == (model.times_.size, 3 if cv == 3 else cv.get_n_splits())
     assert model.refit_mse_path_[4].mean() == pytest.approx(0.25, rel=0.3)
     assert_allclose(model.coef_path_.toarray()[model.mse_path_.mean(axis=1).argmin()], model.coef_, atol=0.15)
+
+
+@pytest.mark.parametrize("seed", [5, 8, 11])
+def test_a_chance_rise_of_a_weighted_error_does_not_end_the_flow(seed):
+    rng = np.random.default_rng(seed)
+    n_samples, n_nonzero = int(330 * rng.uniform(1.1, 2)), int(330 * rng.uniform(0.4, 0.8))
+    problem = make_problem(n_samples, 330, n_nonzero, snr=200, random_state=seed)
+    model = HadamardGDCV().fit(problem.X, problem.y, np.exp(2 * rng.normal(size=n_samples)))
+    assert problem.excess_risk(model.coef_) < 0.05 * problem.excess_risk(0 * problem.coef)

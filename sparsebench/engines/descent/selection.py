@@ -35,8 +35,12 @@ def evidence(error: Any, other: Any, design: Design) -> Any:
 
 
 def turn_of(errors: Array, design: Design) -> int | None:
-    """The time from which the held-out error stays significantly over its least, if there is one."""
-    last_level = np.flatnonzero(evidence(errors, errors.min(), design) <= SIGNIFICANT)[-1]
+    """The time from which the held-out error stays significantly over its least, if there is one.
+
+    Under unequal weights the error is only as precise as that of fewer rows, and may rise by chance before it falls.
+    """
+    rises = evidence(errors, errors.min(), design) * design.effective_rows / design.n_samples
+    last_level = np.flatnonzero(rises <= SIGNIFICANT)[-1]
     return int(last_level) + 1 if last_level + 1 < errors.size else None
 
 
