@@ -73,3 +73,12 @@ def test_a_growing_gram_matrix_is_the_covariance(store):
         working.add(columns)
         expected = np.cov(X[:, working.columns].T, bias=True)
         np.testing.assert_allclose(growing.rows()[:, : working.size], expected, atol=1e-12)
+
+
+def test_solutions_that_rest_within_the_tolerance_do_not_swell_the_working_set():
+    problem = make_problem(500, 10_000, 25, random_state=5)
+    design = check_data(None, problem.X, problem.y).design(fit_intercept=True, standardize=False)
+    solver = LassoSolver(design, Tolerance.of(design, 1e-4)._replace(relative=0.1), 1000, Penalty(), check_every=4)
+    path = solver.solve(largest_alpha(design, Penalty()) * np.geomspace(1, 1e-3, 100))
+    assert not path.missed().size
+    assert path.columns.size < 3 * np.count_nonzero(path.coefs[-1])

@@ -247,7 +247,10 @@ class PathSearch:
         score = np.maximum(forecast, nearness)
         is_twin = np.maximum(np.abs(forecast - 1), np.abs(nearness - 1)) < 1e-3  # of an active column, and stays at 1
         score[self._set.columns] = score[is_twin | ((forecast < nearness) & (nearness < 1))] = 0.0
-        wanted = largest(score, max(self._least_growth, self._set.size), above=_MARGIN)
+        # A solution that is within the tolerance stays put as alpha falls, and thousands of columns then look about to
+        # enter. So the number is bounded by how many did enter, and loosely if the batch lacked some.
+        likely = batch.n_entered + 16 if self._n_done == batch.indices.stop else 2 * batch.n_entered + 64
+        wanted = largest(score, min(likely, max(self._least_growth, self._set.size)), above=_MARGIN)
         is_stuck = self._n_done == batch.indices.start and not wanted.size
         return np.flatnonzero(nearness > 1) if is_stuck else wanted
 
