@@ -3,7 +3,11 @@
 import ast
 import json
 import os
+import re
 import shutil
+import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 from asv import runner
@@ -57,3 +61,16 @@ def test_asv_run_neither_asks_nor_needs_fork(monkeypatch, tmp_path):
     (tmp_path / "machine.json").unlink()
     Machine.load(force_interactive=False, machine="mine")  # `asv machine --machine mine`
     assert Machine.load(interactive=True).machine == "mine"
+
+
+def test_the_benchmarks_need_only_what_asv_installs():
+    """asv installs the project without its dependencies. joblib brings cloudpickle."""
+    installed = {*json.loads((ROOT / "asv.conf.json").read_text())["matrix"]["req"], "cloudpickle"}
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    names = {re.match(r"[\w-]+", requirement)[0] for requirement in declared} - installed
+    absent = [name.replace("-", "_") for name in names]
+    code = (
+        f"import sys; sys.modules.update(dict.fromkeys({absent})); "
+        "import sparsebench.tracking; from sparsebench import make_problem, time_to_target"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
