@@ -174,7 +174,7 @@ class Ours(Solver):
 
 
 def with_a_crash_of_ours():
-    solvers = [*isolation.resolve_solvers("mean"), Ours("ours", "", "named")]
+    solvers = [Ours("ours", "", "named"), *isolation.resolve_solvers("mean")]
     return isolation.measure_all(solvers, problem_task(make_problem(30, 10, 2)))
 
 
@@ -188,7 +188,7 @@ def test_under_jobs_any_solver_may_crash_and_a_cell_that_keeps_dying_is_reported
         measure(Study("", lambda full: [dies, survives]), jobs=2)
     with finished_cells(folder / "out") as finished:
         assert finished.get(dies.key(1)) is None
-        assert [row["status"] for row in finished.get(survives.key(1))] == ["ok", CRASHED]
+        assert [row["status"] for row in finished.get(survives.key(1))] == [CRASHED, "ok"]
 
 
 EDITED = """
